@@ -1,0 +1,81 @@
+"""What comes out of a run. Every text here is already scrubbed of secrets."""
+
+from enum import StrEnum
+
+from msgspec import Struct
+
+
+class Verdict(StrEnum):
+    """From best to worst."""
+
+    NO_CHANGES = "no_changes"
+    PREEXISTING_ONLY = "preexisting_only"
+    STATE_ONLY = "state_only"
+    CHANGES = "changes"
+    DESTRUCTIVE = "destructive"
+    ERROR = "error"
+
+
+class Action(StrEnum):
+    CREATE = "create"
+    UPDATE = "update"
+    REPLACE = "replace"
+    DELETE = "delete"
+    READ = "read"
+    FORGET = "forget"
+    MOVE = "move"
+    IMPORT = "import"
+    OUTPUT = "output"
+    CHECK = "check"
+
+
+class AttributeChange(Struct, frozen=True, kw_only=True):
+    """One path's values, masked and ready to show."""
+
+    path: str
+    before: str
+    after: str
+    forces_replacement: bool = False
+
+
+class Finding(Struct, frozen=True, kw_only=True):
+    address: str
+    action: Action
+    reason: str
+    attributes: tuple[AttributeChange, ...] = ()
+    previous_address: str | None = None
+    blocks: bool = False  # it must be waived before the environment passes
+    fingerprint: str = ""  # the same in two runs only if they found the same change; waivers bind to it
+
+
+class HazardKind(StrEnum):
+    ONE_WAY_STATE = "one_way_state"
+    VALUE_REWRITTEN = "value_rewritten"
+    ENGINE_CHANGE = "engine_change"
+    UNPINNED = "unpinned"
+
+
+class Hazard(Struct, frozen=True, kw_only=True):
+    kind: HazardKind
+    message: str
+    addresses: tuple[str, ...] = ()
+    blocks: bool = False
+    fingerprint: str = ""
+
+
+class RunResult(Struct, frozen=True, kw_only=True):
+    verdict: Verdict
+    passes: bool
+    summary: str  # one sentence
+    caused: tuple[Finding, ...] = ()
+    preexisting: tuple[Finding, ...] = ()
+    resolved: tuple[Finding, ...] = ()
+    hazards: tuple[Hazard, ...] = ()
+    notes: tuple[str, ...] = ()
+    error: str = ""  # for the verdict `error`: the cause and the next step
+    transient: bool = False  # the error may pass by itself
+    state_serial: int | None = None
+
+    @classmethod
+    def failure(cls, error: str, *, transient: bool = False) -> "RunResult":
+        return cls(verdict=Verdict.ERROR, passes=False, summary="No verdict", error=error, transient=transient)

@@ -1,0 +1,175 @@
+"""What goes into a runner. Everything here is frozen and serialisable with msgspec."""
+
+import re
+from enum import StrEnum
+from typing import Self
+
+from msgspec import Struct
+
+from runners.errors import RunnerError
+
+REGISTRY_HOSTS = {"terraform": "registry.terraform.io", "tofu": "registry.opentofu.org"}
+_ENGINE = re.compile(r"(terraform|tofu|opentofu)\s*@\s*v?(\d+\.\d+\.\d+(?:-[a-z0-9.]+)?)", re.ASCII)
+
+
+class Engine(Struct, frozen=True):
+    name: str
+    version: str
+
+    @classmethod
+    def parse(cls, text: str) -> Self:
+        match = _ENGINE.fullmatch(text.strip().lower())
+        if not match:
+            raise RunnerError(f"{text!r} is not an engine. Write an exact version: terraform@1.15.5 or tofu@1.11.5.")
+        return cls(match[1].removeprefix("open"), match[2])
+
+    @property
+    def registry_host(self) -> str:
+        return REGISTRY_HOSTS[self.name]
+
+    def __str__(self) -> str:
+        return f"{self.name}@{self.version}"
+
+
+DEFAULT_ENGINE = Engine("terraform", "1.15.5")
+
+
+class UpgradeKind(StrEnum):
+    PROVIDER = "provider"
+    MODULE = "module"
+    ENGINE = "engine"
+    INIT_UPGRADE = "init_upgrade"
+
+
+class Upgrade(Struct, frozen=True):
+    """A source and its exact target. An engine's source is its name; `init -upgrade` has neither."""
+
+    kind: UpgradeKind
+    source: str = ""
+    target: str = ""
+    downgrade: bool = False
+
+    def __str__(self) -> str:
+        return "init -upgrade" if self.kind is UpgradeKind.INIT_UPGRADE else f"{self.source} {self.target}"
+
+
+class Remote(Struct, frozen=True, kw_only=True):
+    """A git remote. Its credentials also serve private modules on the same host."""
+
+    url: str
+    username: str = ""
+    token: str = ""
+    ssh_key: str = ""
+    known_hosts: str = ""
+
+    def __repr__(self) -> str:
+        return "Remote(...)"
+
+
+class VariableKind(StrEnum):
+    ENV = "env"
+    BACKEND = "backend"
+    FILE = "file"
+
+
+class Variable(Struct, frozen=True):
+    """A secret: an environment variable, a backend value, or a file whose name is relative to the root."""
+
+    kind: VariableKind
+    name: str
+    value: str
+
+    def __repr__(self) -> str:
+        return f"Variable({self.kind}, {self.name})"
+
+
+class EnvironmentSpec(Struct, frozen=True, kw_only=True):
+    """One state. `path` is relative to the repository, and the files are relative to `path`."""
+
+    name: str
+    path: str
+    engine: Engine
+    workspace: str = ""
+    var_files: tuple[str, ...] = ()
+    backend_files: tuple[str, ...] = ()
+    backend_values: tuple[tuple[str, str], ...] = ()
+    variables: tuple[Variable, ...] = ()
+
+
+class ProviderRelease(Struct, frozen=True):
+    source: str  # with its registry host
+    version: str
+    hashes: tuple[str, ...] = ()
+
+
+class ModuleRelease(Struct, frozen=True):
+    package: str
+    version: str  # a registry version or a git tag
+    commit: str = ""
+
+
+class Resolution(Struct, frozen=True):
+    """Releases that were looked up once. Every later revision and run of the campaign is held to them."""
+
+    providers: tuple[ProviderRelease, ...] = ()
+    modules: tuple[ModuleRelease, ...] = ()
+
+
+class FileChange(Struct, frozen=True, kw_only=True):
+    path: str
+    content: bytes | None  # the git blob; None deletes the file
+    mode: str = "100644"
+    diff: str = ""
+
+
+class Footprint(Struct, frozen=True, kw_only=True):
+    """What a revision means for one environment."""
+
+    name: str
+    affected: bool  # it uses something that is upgraded, or reads a changed file
+    files: tuple[str, ...] = ()  # the changed files that it reads; environments that share one are coupled
+    digest: str = ""  # of all that it reads, on both sides; a run stands while this is the same
+    base: Resolution = Resolution()  # what the base side uses where no committed file says
+    upgraded: Resolution = Resolution()
+    error: str = ""  # why it cannot be planned; the other environments go on
+
+
+class Conflict(Struct, frozen=True, kw_only=True):
+    """A constraint that stands in the way of an upgrade."""
+
+    file: str
+    line: int
+    message: str
+    environments: tuple[str, ...] = ()
+    remedy: Upgrade | None = None  # what to add to the campaign; its target is empty if a person must choose
+
+
+class RevisionSpec(Struct, frozen=True, kw_only=True):
+    remote: Remote
+    branch: str  # or HEAD
+    upgrades: tuple[Upgrade, ...]
+    environments: tuple[EnvironmentSpec, ...]  # these get edits and lock files
+    bystanders: tuple[EnvironmentSpec, ...] = ()  # these get only a footprint, to show coupling
+    fixes: tuple[str, ...] = ()  # commits, merged before the pins are edited
+    resolution: Resolution = Resolution()
+    edit_everything: bool = False  # edit pins that no environment reads, as `lockstep bump` does
+
+
+class Patch(Struct, frozen=True, kw_only=True):
+    """A revision on one branch: the fixes, the edited pins and the lock files, on top of a base commit."""
+
+    base_commit: str
+    changes: tuple[FileChange, ...]
+    footprints: tuple[Footprint, ...]
+    resolution: Resolution = Resolution()
+    conflicts: tuple[Conflict, ...] = ()
+    notes: tuple[str, ...] = ()  # pins left alone, and why
+
+
+class RunSpec(Struct, frozen=True, kw_only=True):
+    remote: Remote
+    base_commit: str
+    changes: tuple[FileChange, ...]
+    upgrades: tuple[Upgrade, ...]
+    environment: EnvironmentSpec
+    footprint: Footprint
