@@ -149,10 +149,13 @@ class Block:
                 yield from (node for node in body.named_children if node.type == kind)
 
 
-def parse(data: bytes, name: str) -> Block:
-    """The file as one block, or `Unreadable`. `name` is what messages call it."""
+def parse(data: bytes, name: str, *, shape: bytes | None = None) -> Block:
+    """The file as one block, or `Unreadable`. `name` is what messages call it.
+
+    `shape` is a stand-in of the same length that is parsed instead, as a template needs.
+    """
     check_text(data, name)
-    source = Source(name, data)
+    source, data = Source(name, data), shape or data
     parser = Parser(_LANGUAGE)
     tree = parser.parse(data)
     if tree.root_node.has_error and _EXPONENT.search(data):

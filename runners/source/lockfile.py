@@ -1,0 +1,84 @@
+"""Reading `.terraform.lock.hcl`, and changing one provider's block without touching another byte."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from runners.source import hcl
+from runners.source.addresses import provider_source
+from runners.spec import ProviderRelease
+
+LOCK_FILE = ".terraform.lock.hcl"
+_HEADER = '# This file is maintained automatically by "{} init".\n# Manual edits may be lost in future updates.\n'
+
+
+@dataclass(frozen=True, slots=True)
+class Locked:
+    release: ProviderRelease
+    constraints: str
+    line: int  # of the version
+    start: int  # of the block, in bytes
+    end: int
+
+
+def parse(data: bytes, name: str = LOCK_FILE) -> list[Locked]:
+    found = []
+    for block in hcl.parse(data, name).blocks("provider"):
+        attributes = block.attributes
+        version, constraints = block.string("version"), block.string("constraints")
+        if len(block.labels) != 1 or block.labels[0].count("/") != 2 or version is None:
+            reason = "a provider block needs a full address and a version. Run `init` to write the lock file again."
+            raise hcl.Unreadable(name, block.line, reason)
+        hashes = tuple(text.value for text in attributes["hashes"].strings) if "hashes" in attributes else ()
+        release = ProviderRelease(block.labels[0].lower(), version.value, hashes)
+        span = block.node.start_byte, block.node.end_byte
+        found.append(Locked(release, constraints.value if constraints else "", version.line, *span))
+    return found
+
+
+def releases(data: bytes, name: str = LOCK_FILE) -> tuple[ProviderRelease, ...]:
+    return tuple(locked.release for locked in parse(data, name))
+
+
+def find(entries: Iterable[Locked], source: str) -> Locked | None:
+    """The entry for a provider in any spelling; the two default hosts count as one."""
+    return next((e for e in entries if provider_source(e.release.source) == provider_source(source)), None)
+
+
+def put(data: bytes, release: ProviderRelease, constraints: str = "") -> bytes:
+    """Replace the block with the release's address, or insert one in the engine's order. `data` may be empty."""
+    newline = b"\r\n" if b"\r\n" in data else b"\n"
+    block = _render(release, constraints).encode().replace(b"\n", newline)
+    if not data.strip():
+        data = _HEADER.format("tofu" if "opentofu.org/" in release.source else "terraform").encode()
+    entries = parse(data)
+    if same := next((e for e in entries if e.release.source == release.source), None):
+        return data[: same.start] + block + data[same.end :]
+    earlier = [e for e in entries if e.release.source.split("/") < release.source.split("/")]
+    if entries and len(earlier) < len(entries):
+        start = next(e.start for e in entries if e not in earlier)
+        return data[:start] + block + newline * 2 + data[start:]
+    return data + (b"" if data.endswith(b"\n") else newline) + newline + block + newline
+
+
+def remove(data: bytes, address: str) -> bytes:
+    """Drop the block with this full address, and the blank line that set it apart."""
+    entry = next((e for e in parse(data) if e.release.source == address), None)
+    if entry is None:
+        return data
+    newline = b"\r\n" if b"\r\n" in data else b"\n"
+    before, after = data[: entry.start], data[entry.end :].removeprefix(newline)
+    if before.endswith(newline * 2):
+        return before.removesuffix(newline) + after
+    return before + after.removeprefix(newline)
+
+
+def _render(release: ProviderRelease, constraints: str) -> str:
+    lines = [f"provider {json.dumps(release.source)} {{"]
+    if constraints:
+        lines += [f"  version     = {json.dumps(release.version)}", f"  constraints = {json.dumps(constraints)}"]
+    else:
+        lines.append(f"  version = {json.dumps(release.version)}")
+    if release.hashes:
+        lines += ["  hashes = [", *(f"    {json.dumps(value)}," for value in sorted(set(release.hashes))), "  ]"]
+    return "\n".join([*lines, "}"])
