@@ -1,0 +1,50 @@
+"""Find an engine at an exact version, or install it."""
+
+import functools
+import json
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+from runners.engine.conda import install_package
+from runners.errors import RunnerError
+from runners.host import Host
+from runners.spec import Engine
+
+PACKAGES = {"terraform": "terraform", "tofu": "opentofu"}
+
+
+def find_engine(engine: Engine, host: Host) -> Path:
+    """Look on PATH for NAME-VERSION, then for NAME at that version, then under the home folder; else install it."""
+    if named := shutil.which(f"{engine.name}-{engine.version}"):
+        return Path(named).absolute()
+    plain = shutil.which(engine.name)
+    if plain and _version(plain, Path(plain).stat().st_mtime_ns) == engine.version:
+        return Path(plain).absolute()
+    if not (host.home / "packages" / f"{PACKAGES[engine.name]}-{engine.version}").exists():
+        host.progress(f"Installing {engine} from conda-forge")
+    try:
+        return install_engine(engine, host.home)
+    except RunnerError as error:
+        raise type(error)(
+            f"{engine} is not installed. {error} Or put it on PATH as {engine.name}-{engine.version}."
+        ) from error
+
+
+def install_engine(engine: Engine, home: Path) -> Path:
+    return install_package(PACKAGES[engine.name], engine.version, home) / "bin" / engine.name
+
+
+@functools.cache
+def _version(program: str, modified: int) -> str | None:
+    # A version manager's shim picks its engine by folder, so what it says here may not hold in a checkout.
+    with Path(program).open("rb") as file:
+        if file.read(2) == b"#!":
+            return None
+    environment = {"PATH": os.environ.get("PATH", ""), "CHECKPOINT_DISABLE": "1", "TF_CLI_CONFIG_FILE": os.devnull}
+    try:
+        done = subprocess.run([program, "version", "-json"], capture_output=True, env=environment, cwd="/", timeout=30)
+        return str(json.loads(done.stdout[done.stdout.find(b"{") :])["terraform_version"])
+    except (OSError, subprocess.TimeoutExpired, ValueError, KeyError):
+        return None

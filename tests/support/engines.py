@@ -1,0 +1,38 @@
+"""Real engines and providers, fetched once into the user's cache folder. Safe under xdist."""
+
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+from runners.engine.conda import install_package
+from runners.engine.install import install_engine
+from runners.engine.mirror import add_provider
+from runners.locks import exclusive
+from runners.spec import Engine
+
+CACHE = user_cache_path("lockstep-tests")
+BIN = CACHE / "bin"  # engines as NAME-VERSION, for PATH
+MIRROR = CACHE / "mirror"  # every provider that any test has asked for, so its newest release is not predictable
+TERRAFORM = Engine("terraform", "1.15.5")
+TOFU = Engine("tofu", "1.11.5")
+
+
+def engine_binary(engine: Engine | str) -> Path:
+    engine = Engine.parse(str(engine))
+    link = BIN / f"{engine.name}-{engine.version}"
+    if not link.exists():
+        program = install_engine(engine, CACHE)
+        with exclusive(link):
+            if not link.exists():
+                link.symlink_to(program)
+    return link
+
+
+def provider(source: str, version: str) -> Path:
+    """Put a provider such as hashicorp/random in MIRROR, and return its program."""
+    return add_provider(MIRROR, source, version, CACHE)
+
+
+def package(name: str, version: str) -> Path:
+    """The prefix of a conda-forge package with its dependencies, such as postgresql."""
+    return install_package(name, version, CACHE, dependencies=True)
