@@ -1,0 +1,23 @@
+"""Everything that Lockstep asks of git. Work happens in cached mirrors, never in a user's own repository."""
+
+from runners.git.commits import changes_between, commit_changes, merge, push
+from runners.git.mirrors import fetch_commit, resolve_ref
+from runners.git.refs import branch_head, default_branch, remote_tags, require_branch
+from runners.git.trees import checkout, list_blobs, read_blobs, write_tree
+
+__all__ = [
+    "branch_head",
+    "changes_between",
+    "checkout",
+    "commit_changes",
+    "default_branch",
+    "fetch_commit",
+    "list_blobs",
+    "merge",
+    "push",
+    "read_blobs",
+    "remote_tags",
+    "require_branch",
+    "resolve_ref",
+    "write_tree",
+]

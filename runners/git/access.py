@@ -1,0 +1,106 @@
+"""The environment under which git reaches a remote: no prompts, no hooks, and credentials for one host alone."""
+
+import re
+import shlex
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from runners.errors import RunnerError
+from runners.host import Host
+from runners.scratch import scratch_folder
+from runners.spec import Remote
+
+_URL = re.compile(r"(?P<scheme>[a-z+]+)://(?:(?P<user>[^/]*)@)?(?P<host>\[[^]]*\]|[^/:]*)(?P<port>:\d+)?", re.I)
+_SCP = re.compile(r"(?:[^/@]+@)?(?P<host>[^/:]+):")
+_USER_INFO = re.compile(r"(https?://)[^/\s]*@")
+# These would point git at the caller's repository, as when `lockstep check` runs in a hook, or print headers.
+_MISLEADING = re.compile(
+    r"GIT_(DIR|WORK_TREE|INDEX_FILE|OBJECT_DIRECTORY|ALTERNATE_OBJECT_DIRECTORIES|COMMON_DIR|NAMESPACE|PREFIX"
+    r"|SHALLOW_FILE|GRAFT_FILE|QUARANTINE_PATH|DIFF_OPTS|TRACE.*|CURL_VERBOSE)"
+)
+_QUIET = {
+    "GIT_TERMINAL_PROMPT": "0",
+    "GCM_INTERACTIVE": "never",
+    "GIT_ASKPASS": "",
+    "SSH_ASKPASS_REQUIRE": "never",
+    "GIT_ALLOW_PROTOCOL": "file:git:http:https:ssh",
+}
+
+
+def without_credentials(text: str) -> str:
+    return _USER_INFO.sub(r"\1", text)
+
+
+def checked_url(url: str) -> str:
+    url = url.strip()
+    if not url or url.startswith("-") or not url.isprintable() or re.match(r"[\w+.-]+::", url):
+        raise RunnerError(
+            f"{without_credentials(url)!r} is not a git address. Use https://host/path, ssh://host/path, "
+            "user@host:path or a folder on this machine."
+        )
+    if _URL.match(url) or _SCP.match(url):
+        return url
+    return str(Path(url).expanduser().absolute())
+
+
+@contextmanager
+def git_environment(base: Mapping[str, str], remote: Remote | None, host: Host) -> Iterator[dict[str, str]]:
+    """Add to `base` what git needs, whether Lockstep starts it or an engine that fetches modules does."""
+    env = {name: value for name, value in base.items() if not _MISLEADING.fullmatch(name)} | _QUIET
+    _configure(env, "core.hooksPath", "/dev/null")
+    _configure(env, "core.fsmonitor", "false")
+    address = remote and (_URL.match(remote.url.strip()) or _SCP.match(remote.url.strip()))
+    if not (remote and address and address["host"] and (remote.token or remote.ssh_key or remote.known_hosts)):
+        yield env
+        return
+    with scratch_folder(host) as folder:
+        if remote.token:
+            _offer_token(env, remote, address, folder)
+        if remote.ssh_key or remote.known_hosts:
+            _offer_key(env, remote, address["host"].strip("[]"), folder, host.home / "known_hosts")
+        yield env
+
+
+def _configure(env: dict[str, str], key: str, value: str) -> None:
+    count = int(env.get("GIT_CONFIG_COUNT") or 0)
+    env |= {f"GIT_CONFIG_KEY_{count}": key, f"GIT_CONFIG_VALUE_{count}": value, "GIT_CONFIG_COUNT": str(count + 1)}
+
+
+def _offer_token(env: dict[str, str], remote: Remote, address: re.Match[str], folder: Path) -> None:
+    username, token = remote.username.strip() or "x-access-token", remote.token.strip()
+    if not (username + token).isprintable():
+        raise RunnerError("The repository's user name or token holds a line break. Enter it again, on one line.")
+    scheme = address.groupdict().get("scheme", "").lower()
+    is_web = scheme in ("http", "https")
+    origin = f"{scheme}://{address['host']}{address['port'] or ''}" if is_web else f"https://{address['host']}"
+    answer = _private(folder / "token", f"username={username}\npassword={token}\n")
+    # The empty helper drops the user's own, which would otherwise save this token.
+    _configure(env, f"credential.{origin}.helper", "")
+    _configure(env, f"credential.{origin}.helper", f'!f() {{ [ "$1" != get ] || cat {shlex.quote(str(answer))}; }}; f')
+
+
+def _offer_key(env: dict[str, str], remote: Remote, hostname: str, folder: Path, remembered: Path) -> None:
+    if not re.fullmatch(r"[\w.:][\w.:-]*", hostname):
+        raise RunnerError(f"{hostname!r} is not a host name. Correct the repository's address.")
+    lines = [f"Host {hostname}"]
+    if remote.ssh_key:
+        lines += [f"IdentityFile {_ssh_path(_private(folder / 'key', remote.ssh_key))}", "IdentitiesOnly yes"]
+    if remote.known_hosts:
+        known = _ssh_path(_private(folder / "known_hosts", remote.known_hosts))
+        lines += [f"UserKnownHostsFile {known}", "GlobalKnownHostsFile /dev/null", "StrictHostKeyChecking yes"]
+    else:
+        lines += [f"UserKnownHostsFile {_ssh_path(remembered)} ~/.ssh/known_hosts", "StrictHostKeyChecking accept-new"]
+    lines += ["Host *", "BatchMode yes", "ConnectTimeout 30", "Include ~/.ssh/config /etc/ssh/ssh_config"]
+    env["GIT_SSH_COMMAND"] = shlex.join(["ssh", "-F", str(_private(folder / "ssh_config", "\n".join(lines)))])
+
+
+def _ssh_path(path: Path) -> str:
+    return '"' + str(path).replace("%", "%%") + '"'
+
+
+def _private(path: Path, text: str) -> Path:
+    """A key that was pasted into a form has CRLF and no last line break, and ssh refuses both."""
+    path.touch(mode=0o600)
+    path.write_text("".join(f"{line.strip()}\n" for line in text.strip().splitlines()), "utf-8")
+    return path

@@ -1,0 +1,126 @@
+"""Make commits in a mirror, compare them, and push them."""
+
+import os
+import re
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+
+from runners.errors import RunnerError, TransientError
+from runners.git.access import checked_url, without_credentials
+from runners.git.command import GitFailed, git, is_network_fault
+from runners.git.mirrors import fetch_commit, in_mirror
+from runners.git.refs import branch_head, branch_ref
+from runners.git.trees import SUBMODULE, read_blobs
+from runners.host import Host
+from runners.scratch import scratch_folder
+from runners.spec import FileChange, Remote
+
+# For commits that are never delivered. With a fixed time, making one again adds nothing to the mirror.
+UNDATED = datetime(2000, 1, 1, tzinfo=UTC)
+
+
+def commit_changes(
+    remote: Remote, base_commit: str, changes: Sequence[FileChange], *, message: str, when: datetime, host: Host
+) -> str:
+    """Commit the changes on top of the base, in this host's mirror. The same arguments give the same commit."""
+    mirror = fetch_commit(remote, base_commit, host)
+    with scratch_folder(host) as scratch:
+        entries = _index_entries(mirror, changes, scratch, host)
+        index = str(scratch / "index")
+        in_mirror(mirror, "read-tree", base_commit, host=host, GIT_INDEX_FILE=index)
+        in_mirror(mirror, "update-index", "-z", "--index-info", host=host, stdin=entries, GIT_INDEX_FILE=index)
+        tree = in_mirror(mirror, "write-tree", host=host, GIT_INDEX_FILE=index).decode().strip()
+    return _commit(mirror, tree, [base_commit], message, when, host)
+
+
+def _index_entries(mirror: Path, changes: Sequence[FileChange], scratch: Path, host: Host) -> bytes:
+    for number, change in enumerate(changes):
+        # git would skip such a path with a warning, and the commit would lack a tested change.
+        if {"", ".", "..", ".git"} & set(change.path.lower().split("/")) or "\0" in change.path:
+            raise RunnerError(f"{change.path!r} is not a path inside the repository, so it cannot be committed.")
+        (scratch / str(number)).write_bytes(change.content or b"")
+    files = b"".join(bytes(scratch / str(number)) + b"\n" for number in range(len(changes)))
+    blobs = in_mirror(mirror, "hash-object", "-w", "--no-filters", "--stdin-paths", host=host, stdin=files).split()
+    return b"".join(
+        b"%s %s\t%s\0" % (b"0" if change.content is None else change.mode.encode(), blob, os.fsencode(change.path))
+        for change, blob in zip(changes, blobs, strict=True)
+    )
+
+
+def _commit(mirror: Path, tree: str, parents: list[str], message: str, when: datetime, host: Host) -> str:
+    identity = {
+        "NAME": os.environ.get("LOCKSTEP_GIT_NAME") or "Lockstep",
+        "EMAIL": os.environ.get("LOCKSTEP_GIT_EMAIL") or "lockstep@localhost",
+        "DATE": f"@{int(when.timestamp())} +0000",
+    }
+    env = {f"GIT_{role}_{key}": value for role in ("AUTHOR", "COMMITTER") for key, value in identity.items()}
+    arguments = ("commit-tree", "--no-gpg-sign", *(word for parent in parents for word in ("-p", parent)), tree)
+    commit = in_mirror(mirror, *arguments, host=host, stdin=f"{message.strip()}\n".encode(), **env).decode().strip()
+    (mirror / "held" / commit).touch()
+    return commit
+
+
+def merge(remote: Remote, base_commit: str, fix: str, host: Host) -> str:
+    """Merge a fix into the base, in the mirror alone."""
+    fetch_commit(remote, base_commit, host)
+    mirror = fetch_commit(remote, fix, host)
+    try:
+        tree = in_mirror(
+            mirror, "merge-tree", "--write-tree", "--name-only", "--no-messages", base_commit, fix, host=host
+        )
+    except GitFailed as error:
+        if files := error.output.decode(errors="replace").splitlines()[1:]:
+            problem = f"conflicts with the branch in {', '.join(files)}. Rebase the fix and offer it again."
+        elif "unrelated histories" in str(error):
+            problem = "shares no history with the branch. In a shallow clone, run `git fetch --unshallow` first."
+        else:
+            problem = f"cannot be merged: {error}. Merging a fix needs git 2.38 or newer."
+        raise RunnerError(f"The fix {fix[:12]} {problem}") from None
+    return _commit(mirror, tree.decode().strip(), [base_commit, fix], "Merge a fix", UNDATED, host)
+
+
+def changes_between(remote: Remote, old: str, new: str, host: Host) -> tuple[FileChange, ...]:
+    fetch_commit(remote, old, host)
+    mirror = fetch_commit(remote, new, host)
+    compare = ("diff-tree", "-r", "--no-renames", "--no-ext-diff", "--no-textconv")
+    fields = os.fsdecode(in_mirror(mirror, *compare, "-z", old, new, host=host)).split("\0")[:-1]
+    patch = in_mirror(mirror, *compare, "-p", old, new, host=host).decode(errors="replace")
+    diffs = iter(re.split(r"(?m)^(?=diff --git )", patch)[1:])
+    contents = read_blobs(remote, new, fields[1::2], host)
+    changes = []
+    for facts, path in zip(fields[::2], fields[1::2], strict=True):
+        old_mode, mode, _, _, status = facts.removeprefix(":").split()
+        if SUBMODULE in (old_mode, mode):
+            raise RunnerError(f"The fix changes the submodule {path}, and submodules are not supported. Leave it out.")
+        diff = next(diffs) + (next(diffs) if status == "T" else "")  # a change of type is a deletion and an addition
+        changes.append(
+            FileChange(path=path, content=contents[path], mode=old_mode if status == "D" else mode, diff=diff)
+        )
+    return tuple(changes)
+
+
+def push(remote: Remote, commit: str, branch: str, host: Host) -> None:
+    """Move or create a branch, never by force. Does nothing if the branch already holds the commit."""
+    if branch == "HEAD":
+        raise RunnerError("HEAD is not a branch that can be pushed to. Name the branch.")
+    mirror = fetch_commit(remote, commit, host)
+    options = ("--quiet", "--no-verify", "--no-follow-tags", "--no-signed", "--recurse-submodules=no")
+    arguments = ("push", *options, "--", checked_url(remote.url), f"{commit}:{branch_ref(branch)}")
+    try:
+        git(*arguments, host=host, cwd=mirror, credentials=remote, env={"GIT_DIR": str(mirror)})
+    except GitFailed as error:
+        head = branch_head(remote, branch, host)
+        if head and _holds(remote, head, commit, host):
+            return
+        if head and not _holds(remote, commit, head, host):
+            advice = "It has commits that were not tested, and Lockstep never forces a push. Plan again from its head."
+        else:
+            advice = "Check that the token or key may write to it, and that no rule protects the branch."
+        kind = TransientError if is_network_fault(error) else RunnerError
+        raise kind(f"Cannot push {branch} to {without_credentials(remote.url)}: {error}. {advice}") from None
+
+
+def _holds(remote: Remote, head: str, commit: str, host: Host) -> bool:
+    fetch_commit(remote, commit, host)
+    return not in_mirror(fetch_commit(remote, head, host), "rev-list", "-1", commit, f"^{head}", host=host)

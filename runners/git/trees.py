@@ -1,0 +1,56 @@
+"""Read the files of a commit."""
+
+import io
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from runners.git.mirrors import fetch_commit, in_mirror
+from runners.host import Host
+from runners.scratch import scratch_folder
+from runners.spec import Remote
+
+SUBMODULE = "160000"
+
+
+@contextmanager
+def checkout(remote: Remote, commit: str, host: Host) -> Iterator[Path]:
+    """A scratch folder that holds the commit's files, and no `.git`."""
+    with scratch_folder(host) as scratch:
+        write_tree(remote, commit, scratch / "checkout", host)
+        yield scratch / "checkout"
+
+
+def write_tree(remote: Remote, commit: str, folder: Path, host: Host) -> None:
+    mirror = fetch_commit(remote, commit, host)
+    folder.mkdir(parents=True)
+    index = folder.with_name(f"{folder.name}.index")
+    arguments = ("read-tree", "--reset", "-u", "--no-recurse-submodules", commit)
+    in_mirror(mirror, *arguments, host=host, GIT_INDEX_FILE=str(index), GIT_WORK_TREE=str(folder))
+    index.unlink()
+    if (folder / ".gitmodules").exists():
+        # An engine takes an empty folder for an empty module, and would plan to destroy its resources on both sides.
+        for path, (mode, _) in list_blobs(remote, commit, host).items():
+            if mode == SUBMODULE:
+                (folder / path).rmdir()
+
+
+def list_blobs(remote: Remote, commit: str, host: Host) -> dict[str, tuple[str, str]]:
+    """The mode and the hash of each file."""
+    output = in_mirror(fetch_commit(remote, commit, host), "ls-tree", "-r", "-z", commit, host=host)
+    rows = (row.partition("\t") for row in os.fsdecode(output).split("\0") if row)
+    return {path: (facts[:6], facts[-40:]) for facts, _, path in rows}
+
+
+def read_blobs(remote: Remote, commit: str, paths: Iterable[str], host: Host) -> dict[str, bytes | None]:
+    """Each path's blob, or None where the commit has no such file."""
+    blobs = list_blobs(remote, commit, host)
+    contents: dict[str, bytes | None] = dict.fromkeys(paths)
+    present = [path for path in contents if path in blobs and blobs[path][0] != SUBMODULE]
+    request = "".join(f"{blobs[path][1]}\n" for path in present).encode()
+    answer = io.BytesIO(in_mirror(fetch_commit(remote, commit, host), "cat-file", "--batch", host=host, stdin=request))
+    for path in present:
+        size = int(answer.readline().split()[-1])
+        contents[path] = answer.read(size + 1)[:-1]
+    return contents

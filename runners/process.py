@@ -1,0 +1,61 @@
+"""Child processes that cannot outlive their caller, and never see Lockstep's own secrets."""
+
+import os
+import signal
+import subprocess
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO
+
+GRACE_SECONDS = 5
+_OWN_PREFIXES = ("LOCKSTEP_", "DJANGO_", "CELERY_")
+_OWN_NAMES = frozenset({"DATABASE_URL", "REDIS_URL", "SECRET_KEY", "EMAIL_URL"})
+# The second `read` returns when the pipe closes, which the system sees to however this process dies.
+_WATCHDOG = ("/bin/sh", "-c", 'read group || exit; read finished || kill -KILL "-$group"')
+
+
+def is_own_setting(name: str) -> bool:
+    return name in _OWN_NAMES or name.startswith(_OWN_PREFIXES)
+
+
+@contextmanager
+def process_group(
+    argv: Sequence[str],
+    *,
+    cwd: Path,
+    env: Mapping[str, str],
+    stdout: IO[bytes] | int,
+    stderr: IO[bytes] | int,
+    stdin: IO[bytes] | int = subprocess.DEVNULL,
+) -> Iterator["subprocess.Popen[bytes]"]:
+    """Start a program with no terminal to prompt on. Leaving the block ends it and all that it started."""
+    with subprocess.Popen(
+        _WATCHDOG,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        bufsize=0,
+        env={},
+        start_new_session=True,
+    ) as watchdog:
+        assert watchdog.stdin
+        with subprocess.Popen(
+            argv, cwd=cwd, env=env, stdin=stdin, stdout=stdout, stderr=stderr, start_new_session=True
+        ) as process:
+            try:
+                watchdog.stdin.write(b"%d\n" % process.pid)
+                yield process
+            finally:
+                _end(process)
+                watchdog.stdin.write(b"finished\n")
+
+
+def _end(process: "subprocess.Popen[bytes]") -> None:
+    try:
+        process.send_signal(signal.SIGINT)
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(GRACE_SECONDS)
+    finally:
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, signal.SIGKILL)

@@ -1,0 +1,76 @@
+"""Private folders that are removed afterwards, even if their owner was killed."""
+
+import fcntl
+import os
+import shutil
+import stat
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+from runners.errors import RunnerError
+from runners.host import Host
+from runners.locks import exclusive
+
+
+@contextmanager
+def scratch_folder(host: Host) -> Iterator[Path]:
+    parent = host.home.resolve() / "scratch"
+    with ExitStack() as stack:
+        try:
+            # Under the lock, nobody takes a folder for abandoned between its making and its claiming.
+            with exclusive(parent):
+                parent.mkdir(mode=0o700, exist_ok=True)
+                abandoned = [path for path in parent.iterdir() if _claim(path, stack)]
+                folder = Path(tempfile.mkdtemp(prefix="", dir=parent))
+                _claim(folder, stack)
+        except OSError as error:
+            raise RunnerError(
+                f"Cannot make a scratch folder in {parent}: {error.strerror}. Free some space, or set LOCKSTEP_HOME "
+                "to a folder that Lockstep can write."
+            ) from error
+        stack.callback(remove, folder)
+        for path in abandoned:
+            remove(path)
+        yield folder
+
+
+def _claim(folder: Path, stack: ExitStack) -> bool:
+    try:
+        descriptor = os.open(folder, os.O_RDONLY)
+    except FileNotFoundError:
+        return False
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        os.close(descriptor)
+        return False
+    stack.callback(os.close, descriptor)
+    return True
+
+
+def remove(path: Path) -> None:
+    """Remove whatever is there, read-only folders too, without following a link."""
+    if path.is_symlink() or path.is_file():
+        path.unlink()
+        return
+    shutil.rmtree(path, ignore_errors=True)
+    if path.exists():
+        for parent, folders, _ in os.walk(path):
+            for folder in (Path(parent, name) for name in [".", *folders]):
+                if not folder.is_symlink():
+                    with suppress(OSError):
+                        folder.chmod(stat.S_IRWXU)
+        shutil.rmtree(path, ignore_errors=True)
+
+
+def inside(checkout: Path, path: Path, what: str) -> Path:
+    """Return `path` with its links followed, or refuse it if it leads out of the checkout."""
+    try:
+        resolved = path.resolve()
+    except (RuntimeError, OSError, ValueError) as error:
+        raise RunnerError(f"{what} is a loop of symlinks or not a valid path. Correct it.") from error
+    if not resolved.is_relative_to(checkout):
+        raise RunnerError(f"{what} leads out of the repository. Use a relative path that stays inside it.")
+    return resolved
