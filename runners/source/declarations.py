@@ -1,0 +1,119 @@
+"""What one configuration file says about providers, modules, the engine and the backend."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from runners.source import hcl, hcl_json
+from runners.source.hcl import Text
+
+Block = hcl.Block | hcl_json.Block
+
+_CONFIGURATION = re.compile(r"[^.].*\.(tf|tofu)(\.json)?")
+_OVERRIDE = re.compile(r"(.*[_/])?override\.(tf|tofu)(\.json)?")
+_RESOURCES = ("resource", "data", "ephemeral")
+_STATE_PLACES = ({"bucket", "key"}, {"bucket", "prefix"}, {"container_name", "key", "storage_account_name"})
+
+
+class Form(StrEnum):
+    REQUIRED_PROVIDER = "required_provider"
+    PROVIDER_BLOCK = "provider_block"
+    RESOURCE = "resource"  # implies a provider
+    MODULE = "module"
+    REQUIRED_VERSION = "required_version"
+
+
+@dataclass(frozen=True, slots=True)
+class Declaration:
+    form: Form
+    name: str  # a provider's local name, or a module call's label
+    line: int
+    source: Text | None = None
+    version: Text | None = None
+    computed: bool = False  # the source or the version is an expression, as OpenTofu allows
+
+
+@dataclass(frozen=True, slots=True)
+class Backend:
+    type: str  # "cloud" for a cloud block
+    line: int
+    complete: bool  # it says where the state is, so only workspaces can tell two environments apart
+    workspaces: bool  # it is set up for several workspaces
+
+
+@dataclass(frozen=True, slots=True)
+class Declarations:
+    file: str
+    entries: list[Declaration] = field(default_factory=list)
+    backend: Backend | None = None
+    encrypted_plan_line: int = 0
+    uses_workspace: bool = False
+    error: hcl.Unreadable | None = None
+
+
+def is_configuration(name: str) -> bool:
+    return bool(_CONFIGURATION.fullmatch(name))
+
+
+def is_override(name: str) -> bool:
+    return bool(_OVERRIDE.fullmatch(name))
+
+
+def is_tofu(name: str) -> bool:
+    return name.endswith((".tofu", ".tofu.json"))
+
+
+def declarations(data: bytes, name: str, *, is_json: bool = False, shape: bytes | None = None) -> Declarations:
+    document: Block = hcl_json.parse(data, name, shape=shape) if is_json else hcl.parse(data, name, shape=shape)
+    entries, backend, encrypted_plan_line = [], None, 0
+    implied: dict[str, Declaration] = {}
+    for block in document.blocks("terraform", "provider", "module", *_RESOURCES):
+        if block.type == "terraform":
+            entries += _requirements(block)
+            backend = next(map(_backend, block.blocks("backend", "cloud")), backend)
+            plans = (plan.line for encryption in block.blocks("encryption") for plan in encryption.blocks("plan"))
+            encrypted_plan_line = next(plans, encrypted_plan_line)
+        elif block.labels and block.type in _RESOURCES:
+            provider = _provider_of(block)
+            implied.setdefault(provider, Declaration(Form.RESOURCE, provider, block.line))
+        elif block.labels:
+            form = Form.MODULE if block.type == "module" else Form.PROVIDER_BLOCK
+            wanted = ("source", "version") if form is Form.MODULE else ("version",)
+            strings = {key: value.string for key, value in block.attributes.items() if key in wanted}
+            entries.append(_declaration(form, block.labels[0], block.line, strings))
+    entries += implied.values()
+    return Declarations(name, entries, backend, encrypted_plan_line, b"terraform.workspace" in data)
+
+
+def _requirements(terraform: Block) -> Iterator[Declaration]:
+    if version := terraform.attributes.get("required_version"):
+        yield _declaration(Form.REQUIRED_VERSION, "", version.line, {"version": version.string})
+    for block in terraform.blocks("required_providers"):
+        for name, value in block.attributes.items():
+            strings = {key: item.string for key, item in value.items.items() if key in ("source", "version")}
+            strings = {"version": value.string} if value.string else strings
+            yield _declaration(Form.REQUIRED_PROVIDER, name, value.line, strings)
+
+
+def _declaration(form: Form, name: str, line: int, strings: dict[str, Text | None]) -> Declaration:
+    # JSON and templates hold their expressions inside strings.
+    literal = {key: text for key, text in strings.items() if text and not re.search(r"[$%{]\{", text.value)}
+    return Declaration(form, name, line, literal.get("source"), literal.get("version"), len(literal) < len(strings))
+
+
+def _provider_of(resource: Block) -> str:
+    chosen = resource.attributes.get("provider")
+    if chosen and chosen.string:
+        return chosen.string.value.partition(".")[0]
+    if isinstance(chosen, hcl.Attribute):
+        return re.split(r"[.\[]", chosen.text.strip())[0]
+    return resource.labels[0].partition("_")[0]
+
+
+def _backend(block: Block) -> Backend:
+    kind = block.labels[0] if block.labels else block.type
+    given = {name for name, value in block.attributes.items() if value.string and value.string.value}
+    complete = (kind == "local" and "path" in given) or any(place <= given for place in _STATE_PLACES)
+    selects = any({"tags", "prefix"} & inner.attributes.keys() for inner in block.blocks("workspaces"))
+    return Backend(kind, block.line, complete, selects or "workspace_key_prefix" in given)

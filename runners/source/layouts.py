@@ -1,0 +1,128 @@
+"""The states that one root has: one, or one for each var file, backend config or workspace."""
+
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from runners.source.hcl import Unreadable
+from runners.source.modules import Module, load
+from runners.source.roots import SETTINGS_FOLDER, find_roots, is_skipped
+from runners.source.stages import guess_stage
+from runners.source.tree import Tree, join, parent
+from runners.source.workspaces import workspace_names
+
+_VAR_FILE = re.compile(r".*\.tfvars(\.json)?")
+_AUTOMATIC = re.compile(r"(terraform|.*\.auto)\.tfvars(\.json)?")
+_BACKEND_FILE = re.compile(r".*\.(tf)?backend|.*backend.*\.(hcl|conf|config|cfg|tfvars)", re.IGNORECASE)
+_SAMPLE = re.compile(r"(^|[-_./])(example|sample|template|dist|tests)([-_./]|$)", re.IGNORECASE)
+_FILLER = re.compile(
+    r"(?<![a-z0-9])((tf)?backends?|(tf)?vars|variables|terraform|configs?|conf|cfg|envs?|environments?|workspaces"
+    r"|auto|json|hcl|s3|gcs|azurerm)(?![a-z0-9])[-_./]?",
+    re.IGNORECASE,
+)
+_SHARED = {"", "all", "base", "common", "default", "defaults", "global", "globals", "secret", "secrets", "shared"}
+
+
+@dataclass
+class Variant:
+    label: str = ""
+    workspace: str = ""
+    var_files: list[str] = field(default_factory=list)
+    backend_files: list[str] = field(default_factory=list)
+
+
+def variants(tree: Tree, root: Module) -> list[Variant]:
+    shared, own = _grouped(tree, root.folder)
+    workspaces = workspace_names(tree, root)
+    if not own:
+        own = [Variant(name, name) for name in workspaces] or [Variant()]
+    elif _has_workspaces(root, own, workspaces):
+        for variant in own:
+            alike = [name for name in workspaces if _same_stage(name, variant.label)]
+            variant.workspace = alike[0] if len(alike) == 1 and variant.label not in workspaces else variant.label
+    for variant in own:
+        variant.var_files[:0] = shared.var_files
+        variant.backend_files[:0] = shared.backend_files
+    return own
+
+
+def _has_workspaces(root: Module, own: list[Variant], workspaces: list[str]) -> bool:
+    if any(variant.backend_files for variant in own):
+        return False
+    backend = next((file.backend for file in root.files.values() if file.backend), None)
+    if workspaces or any(file.uses_workspace for file in root.files.values()) or (backend and backend.workspaces):
+        return True
+    return len(own) > 1 and (backend is None or backend.complete)
+
+
+def _grouped(tree: Tree, folder: str) -> tuple[Variant, list[Variant]]:
+    """The files that every environment takes, and each environment's own."""
+    groups: dict[str, Variant] = defaultdict(Variant)
+    for path in _settings_files(tree, folder):
+        label = _FILLER.sub("", path.removeprefix("../")).strip("-_./").replace("/", "-")
+        group = groups["" if label.lower() in _SHARED else label]
+        (group.backend_files if _BACKEND_FILE.fullmatch(path) else group.var_files).append(path)
+    shared = groups.pop("", Variant())
+    for label, group in groups.items():
+        group.label = label
+    own = _paired(list(groups.values()))
+    names = {group.label: _variables(tree, folder, group) for group in own} if len(own) > 1 else {}
+    for group in [group for group in own if not group.backend_files and not guess_stage(group.label)]:
+        # Files that set the same variable are alternatives. One that overlaps no other is a part of them all.
+        if not any(names[group.label] & other for label, other in names.items() if label != group.label):
+            own.remove(group)
+            shared.var_files += group.var_files
+    return shared, own
+
+
+def _paired(groups: list[Variant]) -> list[Variant]:
+    """Join `production.tfvars` with `prod.tfbackend`."""
+    with_vars = [group for group in groups if group.var_files]
+    for group in [group for group in groups if not group.var_files]:
+        partners = [other for other in with_vars if _same_stage(group.label, other.label)]
+        rivals = [other for other in groups if other.backend_files and _same_stage(group.label, other.label)]
+        if len(partners) == 1 and len(rivals) == 1:
+            partners[0].backend_files = group.backend_files
+            groups.remove(group)
+    return groups
+
+
+def _same_stage(one: str, other: str) -> bool:
+    return guess_stage(one) is not None and guess_stage(one) == guess_stage(other)
+
+
+def _settings_files(tree: Tree, folder: str) -> list[str]:
+    """Var files and backend configs, relative to the root: in it, below it, or else in a folder beside it."""
+    paths = [path for path in _files_below(tree, folder) if parent(path) != folder or not _is_automatic(path)]
+    above = parent(folder)
+    beside = [join(above, name) for name in tree.listing(above).folders if SETTINGS_FOLDER.fullmatch(name)]
+    if not paths and beside and folder != "." and [r for r in find_roots(tree) if parent(r) == above] == [folder]:
+        paths = [path for other in beside if not load(tree, other).files for path in _files_below(tree, other)]
+    relative = [posixpath.relpath(f"/{path}", f"/{folder}") for path in paths]
+    return [path for path in relative if not _SAMPLE.search(path) and _is_settings(path)]
+
+
+def _files_below(tree: Tree, folder: str, depth: int = 3) -> Iterator[str]:
+    listing = tree.listing(folder)
+    yield from (join(folder, name) for name in listing.files if not name.startswith("."))
+    for inner in (join(folder, name) for name in listing.folders if depth and not name.startswith(".")):
+        if not is_skipped(inner) and not load(tree, inner).files:
+            yield from _files_below(tree, inner, depth - 1)
+
+
+def _is_automatic(path: str) -> bool:
+    return bool(_AUTOMATIC.fullmatch(posixpath.basename(path)))
+
+
+def _is_settings(path: str) -> bool:
+    return bool(_VAR_FILE.fullmatch(path) or _BACKEND_FILE.fullmatch(path))
+
+
+def _variables(tree: Tree, folder: str, group: Variant) -> set[bytes]:
+    try:
+        data = b"\n".join(tree.read(join(folder, path)).removeprefix(b"\xef\xbb\xbf") for path in group.var_files)
+    except Unreadable:
+        return set()
+    return set(re.findall(rb'(?m)^[ \t{]*"?([\w-]+)"?[ \t]*[=:]', data))

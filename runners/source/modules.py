@@ -1,0 +1,161 @@
+"""A module folder's pins, and the local modules that it calls."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from weakref import WeakKeyDictionary
+
+from runners.errors import RunnerError
+from runners.source.addresses import ModuleSource, SourceKind, module_source, provider_source
+from runners.source.declarations import Declaration, Declarations, Form, is_configuration, is_override, is_tofu
+from runners.source.hcl import Text
+from runners.source.tree import BadLink, Problem, Tree, join
+from runners.spec import UpgradeKind
+
+
+@dataclass(frozen=True, kw_only=True, slots=True)
+class Pin:
+    kind: UpgradeKind
+    source: str
+    constraint: str  # a git module's ref; empty where nothing is pinned
+    file: str
+    line: int
+    locked: str | None = None
+    hashes: tuple[str, ...] = ()
+    name: str = ""  # a provider's local name, or a module call's label
+    address: str = ""  # a provider's source as written, where a default host may be spelled out
+    computed: bool = False  # the constraint is an expression, so its value is not known
+    module: ModuleSource | None = field(default=None, repr=False)
+    text: Text | None = field(default=None, repr=False)  # the string that holds the constraint or the ref
+
+
+@dataclass(frozen=True)
+class Module:
+    folder: str
+    files: dict[str, Declarations]  # by name in the folder
+    pins: list[Pin] = field(default_factory=list)
+    implied: list[Pin] = field(default_factory=list)  # providers that are used here with no requirement
+    calls: list[str] = field(default_factory=list)  # local modules' folders, before symlinks are resolved
+    problems: list[Problem] = field(default_factory=list)
+    computed: list[Problem] = field(default_factory=list)  # sources that are expressions
+
+
+_LOADED: WeakKeyDictionary[Tree, dict[tuple[str, str | None], Module]] = WeakKeyDictionary()
+
+
+def load(tree: Tree, folder: str, engine: str | None = None) -> Module:
+    """With an engine's name, only what is in force for it; otherwise also what is overridden or for the other one."""
+    loaded = _LOADED.setdefault(tree, {})
+    if (folder, engine) not in loaded:
+        names = [name for name in tree.listing(folder).files if is_configuration(name)]
+        files = {name: tree.declarations(join(folder, name)) for name in names if is_read_by(engine, name, names)}
+        module = loaded[folder, engine] = assemble(folder, files, in_force=engine is not None)
+        module.problems.extend(_bad_calls(tree, module))
+    return loaded[folder, engine]
+
+
+def closure(tree: Tree, folder: str, engine: str | None = None) -> list[Module]:
+    """The module in `folder`, then every local module that it reaches."""
+    found = {folder: load(tree, folder, engine)}
+    pending = list(found.values())
+    for module in pending:
+        for called in called_folders(tree, module):
+            if called not in found:
+                found[called] = load(tree, called, engine)
+                pending.append(found[called])
+    return pending
+
+
+def called_folders(tree: Tree, module: Module) -> Iterator[str]:
+    for call in module.calls:
+        try:
+            yield tree.resolve(call)
+        except BadLink:
+            continue  # it is among the module's problems
+
+
+def is_read_by(engine: str | None, name: str, neighbours: list[str]) -> bool:
+    if engine == "terraform":
+        return not is_tofu(name)
+    twin = ".tofu".join(name.rsplit(".tf", 1))
+    return engine is None or is_tofu(name) or twin not in neighbours
+
+
+def assemble(folder: str, files: Mapping[str, Declarations], *, in_force: bool = False) -> Module:
+    module = Module(folder, dict(files))
+    module.problems.extend(Problem.of(file.error) for file in files.values() if file.error)
+    ordered = [(name, files[name].file, e) for name in sorted(files, key=is_override) for e in files[name].entries]
+    # A local name or a module call can get its source in one file and its version in another.
+    sources = {(e.form, e.name): e.source for _, _, e in ordered if e.source or e.form is Form.REQUIRED_PROVIDER}
+    overrides = {
+        (e.form, e.name): e for name, _, e in ordered if is_override(name) and (e.version or e.source is not None)
+    }
+    for _, file, entry in ordered:
+        if in_force and overrides.get((entry.form, entry.name), entry) is not entry:
+            continue
+        try:
+            _add(module, file, entry, sources)
+        except RunnerError as error:
+            module.problems.append(Problem(file, entry.line, str(error)))
+    return module
+
+
+def _add(module: Module, file: str, entry: Declaration, sources: dict[tuple[Form, str], Text | None]) -> None:
+    if entry.form is Form.REQUIRED_VERSION:
+        module.pins.append(_pin(UpgradeKind.ENGINE, "tofu" if is_tofu(file) else "terraform", file, entry))
+    elif entry.form is Form.MODULE:
+        inherited = sources.get((Form.MODULE, entry.name)) if entry.version else None
+        _add_call(module, file, entry, entry.source or inherited)
+    elif entry.form is Form.REQUIRED_PROVIDER and entry.computed and not entry.source and entry.version:
+        module.computed.append(Problem(file, entry.line, f"The source of provider {entry.name} is an expression."))
+    else:
+        required = entry.form is Form.REQUIRED_PROVIDER
+        written = entry.source if required else sources.get((Form.REQUIRED_PROVIDER, entry.name))
+        address = written.value if written else entry.name
+        if address not in ("terraform", "terraform.io/builtin/terraform"):
+            pin = _pin(UpgradeKind.PROVIDER, provider_source(address), file, entry, address)
+            (module.pins if required or entry.version else module.implied).append(pin)
+
+
+def _add_call(module: Module, file: str, entry: Declaration, written: Text | None) -> None:
+    if written is None:
+        if entry.computed:
+            message = f"The source of module {entry.name} is an expression, so its pin is not read or edited."
+            module.computed.append(Problem(file, entry.line, message))
+        return
+    source = module_source(written.value)
+    if source.kind is SourceKind.LOCAL:
+        module.calls.append(join(module.folder, source.package))
+    elif source.kind is not SourceKind.OTHER:
+        module.pins.append(_pin(UpgradeKind.MODULE, source.package, file, entry, module=source))
+
+
+def _pin(
+    kind: UpgradeKind, source: str, file: str, entry: Declaration, address: str = "", module: ModuleSource | None = None
+) -> Pin:
+    is_git = module is not None and module.kind is SourceKind.GIT
+    text = entry.source if is_git else entry.version
+    return Pin(
+        kind=kind,
+        source=source,
+        constraint=module.ref if module and is_git else text.value if text else "",
+        file=file,
+        line=text.line if text else entry.line,
+        name=entry.name,
+        address=address,
+        computed=entry.computed and not text,
+        module=module,
+        text=text,
+    )
+
+
+def _bad_calls(tree: Tree, module: Module) -> Iterator[Problem]:
+    for file in module.files.values():
+        for entry in file.entries:
+            if entry.form is not Form.MODULE or not entry.source or not entry.source.value.startswith("."):
+                continue
+            call = f"The source of module {entry.name}, {entry.source.value},"
+            try:
+                if not tree.is_folder(tree.resolve(join(module.folder, entry.source.value.replace("\\", "/")))):
+                    yield Problem(file.file, entry.source.line, f"{call} is not a folder. Correct the path.")
+            except BadLink as error:
+                yield Problem(file.file, entry.source.line, f"{call} {error.reason}")

@@ -1,0 +1,135 @@
+"""Everything that one root pins, with what its lock file holds, and the engine that those pins point to."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from runners.errors import RunnerError
+from runners.source import lockfile, version_files
+from runners.source.addresses import provider_source
+from runners.source.constraints import Dialect, InvalidConstraint, Version, admits, exact_version
+from runners.source.declarations import is_tofu
+from runners.source.hcl import Unreadable
+from runners.source.modules import Module, Pin, closure
+from runners.source.tree import Problem, Tree, join
+from runners.source.version_files import VersionEntry
+from runners.spec import REGISTRY_HOSTS, Engine, UpgradeKind
+
+__all__ = ["KNOWN_RELEASES", "Pin", "RootPins", "requirements", "root_pins"]
+
+KNOWN_RELEASES = {"terraform": ("1.15.5", "1.9.8", "1.5.7", "1.3.9"), "tofu": ("1.11.5", "1.9.1")}
+
+
+@dataclass(frozen=True, kw_only=True)
+class RootPins:
+    pins: tuple[Pin, ...]
+    engine: Engine | None
+    engine_name: str | None  # known at times when the version is not
+    lock_file: str | None
+    problems: tuple[Problem, ...]
+
+
+def root_pins(root: Path | Tree, path: str) -> RootPins:
+    """The pins of any folder and its local modules, whether or not discovery would propose it."""
+    tree = Tree.of(root)
+    folder = tree.resolve(path)
+    modules = closure(tree, folder)
+    problems = [problem for module in modules for problem in (*module.problems, *module.computed)]
+    lock_file = join(folder, lockfile.LOCK_FILE) if lockfile.LOCK_FILE in tree.listing(folder).files else None
+    locked: dict[str, lockfile.Locked] = {}
+    entries: list[VersionEntry] = []
+    try:
+        locked = _locked(tree, lock_file) if lock_file else {}
+    except Unreadable as error:
+        problems.append(Problem.of(error))
+    try:
+        entries = version_files.entries_for(tree, folder)
+    except Unreadable as error:
+        problems.append(Problem.of(error))
+    name = _engine_name(modules[0], locked.values(), entries)
+    entries = [entry for entry in entries if entry.engine == name]
+    in_force = _declared(closure(tree, folder, name or "terraform"))
+    engine = _engine(name, entries, [pin for pin in in_force if pin.kind is UpgradeKind.ENGINE and pin.constraint])
+    pins = [_completed(pin, locked, name) for pin in _declared(modules)]
+    pins += [_version_file_pin(entry) for entry in entries]
+    if lock_file and locked:
+        pins += _only_locked(pins, locked, tree.resolve(lock_file))
+    return RootPins(pins=tuple(pins), engine=engine, engine_name=name, lock_file=lock_file, problems=tuple(problems))
+
+
+def requirements(package: Path | Tree, subfolder: str = ".", *, engine: str = "terraform") -> tuple[Pin, ...]:
+    """The pins in force for that engine in a module and its local modules. Files are relative to `package`."""
+    tree = Tree.of(package)
+    pins = _declared(closure(tree, tree.resolve(subfolder), engine))
+    return tuple(_completed(pin, {}, engine) for pin in pins)
+
+
+def _declared(modules: list[Module]) -> list[Pin]:
+    pins = list(dict.fromkeys(pin for module in modules for pin in module.pins))
+    sources = {pin.source for pin in pins if pin.kind is UpgradeKind.PROVIDER}
+    for pin in (pin for module in modules for pin in module.implied):
+        if pin.source not in sources:
+            sources.add(pin.source)
+            pins.append(pin)
+    return pins
+
+
+def _locked(tree: Tree, lock_file: str) -> dict[str, lockfile.Locked]:
+    found = {}
+    for entry in lockfile.parse(tree.read(lock_file), tree.resolve(lock_file)):
+        try:
+            found[provider_source(entry.release.source)] = entry
+        except RunnerError as error:
+            raise Unreadable(lock_file, entry.line, f"is not a valid lock file: {error}") from error
+    return found
+
+
+def _completed(pin: Pin, locked: dict[str, lockfile.Locked], engine: str | None) -> Pin:
+    if pin.kind is UpgradeKind.ENGINE and engine:
+        return replace(pin, source=engine)
+    if pin.kind is UpgradeKind.PROVIDER and (entry := locked.get(pin.source)):
+        return replace(pin, locked=entry.release.version, hashes=entry.release.hashes)
+    return pin
+
+
+def _only_locked(pins: list[Pin], locked: dict[str, lockfile.Locked], file: str) -> list[Pin]:
+    """Providers that come in through remote modules."""
+    declared = {pin.source for pin in pins if pin.kind is UpgradeKind.PROVIDER}
+    return [
+        _completed(Pin(kind=UpgradeKind.PROVIDER, source=source, constraint="", file=file, line=e.line), locked, None)
+        for source, e in locked.items()
+        if source not in declared
+    ]
+
+
+def _version_file_pin(entry: VersionEntry) -> Pin:
+    text = entry.version
+    return Pin(kind=UpgradeKind.ENGINE, source=entry.engine, constraint=text.value, file=entry.file, line=text.line)
+
+
+def _engine_name(root: Module, locked: Iterable[lockfile.Locked], entries: list[VersionEntry]) -> str | None:
+    hosts = {entry.release.source.partition("/")[0] for entry in locked}
+    hinted = [name for name, host in REGISTRY_HOSTS.items() if host in hosts]
+    if any(map(is_tofu, root.files)) and len(hinted) != 1:
+        hinted = ["tofu"]
+    named = [entry.engine for entry in entries]
+    return next(iter([name for name in hinted if name in named] or named or hinted), None)
+
+
+def _engine(name: str | None, entries: list[VersionEntry], required: list[Pin]) -> Engine | None:
+    if name is None and not required:
+        return None
+    name = name or "terraform"
+    for entry in entries:
+        if (version := Version.maybe(entry.version.value)) and len(version.parts) == 3:
+            return Engine(name, str(version))
+    exact = [found for pin in required if (found := exact_version(pin.constraint, Dialect.ENGINE))]
+    # mise reads `1.5` as the newest 1.5.x.
+    series = [f"~> {entry.version.value}.0" for entry in entries if Version.maybe(entry.version.value)]
+    constraints = [pin.constraint for pin in required] + series
+    try:
+        candidates = (*exact, *KNOWN_RELEASES[name])
+        fitting = [v for v in candidates if all(admits(constraint, v, Dialect.ENGINE) for constraint in constraints)]
+    except InvalidConstraint:
+        return None
+    return Engine(name, fitting[0]) if fitting else None

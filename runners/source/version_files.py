@@ -1,0 +1,54 @@
+"""The files from which tfenv, tofuenv, tenv, asdf and mise take an engine's version."""
+
+import posixpath
+import re
+from dataclasses import dataclass
+
+from runners.source.hcl import Source, Text, check_text
+from runners.source.tree import Tree, ancestors, join
+
+TOOL_VERSIONS = ".tool-versions"
+OWN_FILES = {"tofu": ".opentofu-version", "terraform": ".terraform-version"}
+TOOL_NAMES = {"tofu": "opentofu", "terraform": "terraform"}
+VERSION_FILES = (*OWN_FILES.values(), TOOL_VERSIONS)
+
+_LINE = rb"(?m)^(?:\xef\xbb\xbf)?[ \t]*"
+_OWN = re.compile(_LINE + rb"(?P<version>[0-9A-Za-z][^\s#]*)")
+_TOOL = re.compile(_LINE + rb"(?P<tool>terraform|opentofu)[ \t]+(?P<version>[^\s#]+)")
+
+
+@dataclass(frozen=True)
+class VersionEntry:
+    engine: str
+    path: str  # as it is found, which may be a symlink
+    file: str
+    version: Text  # or a word such as `latest`
+    tool_span: tuple[int, int] | None = None
+
+
+def entries_in(tree: Tree, folder: str) -> list[VersionEntry]:
+    """OpenTofu's own file first, then Terraform's, then `.tool-versions`. Raises `Unreadable`."""
+    paths = [join(folder, name) for name in VERSION_FILES if name in tree.listing(folder).files]
+    return [entry for path in paths for entry in _entries(tree, path)]
+
+
+def entries_for(tree: Tree, folder: str) -> list[VersionEntry]:
+    """The entries of the nearest folder, from `folder` upward, that has any."""
+    return next((entries for above in ancestors(folder) if (entries := entries_in(tree, above))), [])
+
+
+def _entries(tree: Tree, path: str) -> list[VersionEntry]:
+    source = Source(tree.resolve(path), tree.read(path))
+    check_text(source.data, source.name)
+
+    def text(match: re.Match[bytes]) -> Text:
+        return Text(match["version"].decode(errors="replace"), *match.span("version"), source.line(match.start()))
+
+    for engine, name in OWN_FILES.items():
+        if posixpath.basename(path) == name:
+            match = _OWN.search(source.data)
+            return [VersionEntry(engine, path, source.name, text(match))] if match else []
+    return [
+        VersionEntry(match["tool"].decode().removeprefix("open"), path, source.name, text(match), match.span("tool"))
+        for match in _TOOL.finditer(source.data)
+    ]
