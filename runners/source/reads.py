@@ -1,0 +1,171 @@
+"""What a root reads on disk. It errs toward more, since a file that is missed lets a stale run stand."""
+
+import posixpath
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from glob import escape
+from pathlib import Path
+from weakref import WeakKeyDictionary
+
+from runners.source.hcl import Unreadable
+from runners.source.modules import Module, closure
+from runners.source.paths import ANY, FILE_CALL, MODULE, ROOT, NamedPath, named_paths
+from runners.source.roots import find_roots
+from runners.source.tree import BadLink, Tree, ancestors, is_outside, join, parent
+from runners.source.version_files import VERSION_FILES
+
+_NAMED: WeakKeyDictionary[Tree, dict[str, list[NamedPath]]] = WeakKeyDictionary()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reads:
+    files: tuple[str, ...]  # those that exist now, sorted; a symlink is listed beside its target
+    undetermined: tuple[str, ...]  # each reason why it may read more than `covers` knows; empty if there is none
+    folders: frozenset[str]  # modules, with all below them but other roots
+    other_roots: frozenset[str]
+    paths: frozenset[str]  # with all below them
+    patterns: frozenset[str]
+
+    def covers(self, path: str) -> bool:
+        """Also true of a path that does not exist, if a file there would be read."""
+        above = list(ancestors(posixpath.normpath(path)))
+        owner = next((folder for folder in above if folder in self.folders or folder in self.other_roots), None)
+        return (
+            owner in self.folders
+            or not self.paths.isdisjoint(above)
+            or any(fnmatchcase(step, pattern) for pattern in self.patterns for step in above[:-1])
+        )
+
+
+def reads(root: Path | Tree, environment_path: str, extra_files: Iterable[str] = ()) -> Reads:
+    """`extra_files` are the var and backend files, relative to the environment's path."""
+    tree = Tree.of(root)
+    found = _Gathering(tree, tree.resolve(environment_path))
+    found.follow(environment_path, whole=False)
+    for module in closure(tree, found.root):
+        found.add_module(module)
+    for path in extra_files:
+        found.add_path(join(found.root, path))
+        if ".tfvars" in path:
+            found.add_named_in(join(found.root, path), found.root)
+    for above in ancestors(found.root):
+        for name in VERSION_FILES:
+            found.add_path(join(above, name))
+    return Reads(
+        files=tuple(sorted(found.files)),
+        undetermined=tuple(sorted(found.undetermined)),
+        folders=frozenset(found.folders),
+        other_roots=found.roots,
+        paths=frozenset(found.paths),
+        patterns=frozenset(found.patterns),
+    )
+
+
+class _Gathering:
+    def __init__(self, tree: Tree, root: str) -> None:
+        self.tree, self.root, self.roots = tree, root, frozenset(find_roots(tree))
+        self.files: set[str] = set()
+        self.folders: set[str] = set()
+        self.paths: set[str] = set()
+        self.patterns: set[str] = set()
+        self.undetermined: set[str] = set()
+
+    def add_module(self, module: Module) -> None:
+        self.folders.add(module.folder)
+        for path in self._files_below(module.folder, skip=self.roots):
+            self._add_file(path)
+        for call in module.calls:
+            self.follow(call, whole=False)
+        self.undetermined.update(f"{p.file}:{p.line}: {p.message}" for p in (*module.problems, *module.computed))
+        for name in self.tree.listing(module.folder).files:
+            if name in module.files or name.endswith((".tfvars", ".tfvars.json")):
+                self.add_named_in(join(module.folder, name), module.folder)
+
+    def add_named_in(self, file: str, folder: str) -> None:
+        known = _NAMED.setdefault(self.tree, {})
+        try:
+            if file not in known and self.tree.is_file(self.tree.resolve(file)):
+                known[file] = named_paths(self.tree.read(file), file, is_json=file.endswith(".json"))
+        except Unreadable as error:
+            self.undetermined.add(str(error))
+        for named in known.get(file, ()):
+            if (reason := self._add_named(named, folder)) and named.is_read:
+                self.undetermined.add(f"{file}:{named.line}: {reason}")
+
+    def add_path(self, path: str) -> None:
+        if path in self.paths or is_outside(path):
+            return
+        self.paths.add(path)
+        if self.follow(path, whole=True) != path:
+            return
+        if self.tree.is_file(path):
+            self.files.add(path)
+        elif self.tree.is_folder(path):
+            for file in self._files_below(path):
+                self._add_file(file)
+
+    def follow(self, path: str, *, whole: bool) -> str | None:
+        """Add the symlinks on the way, and with `whole`, all that is at their end."""
+        try:
+            *links, end = self.tree.trace(path)
+        except BadLink as error:
+            self.undetermined.add(str(error))
+            return None
+        self.files.update(links)
+        self.paths.update(link for link in links if link != path or not whole)
+        if whole and links:
+            self.add_path(end)
+        return end
+
+    def _add_named(self, named: NamedPath, folder: str) -> str | None:
+        """Returns why the path could not be determined, if so."""
+        text = named.text.replace("\\", "/")
+        if text.startswith((ANY, "/", "~")):
+            return "A file is read whose path is not written out, or is outside the repository."
+        base = folder if text.startswith(MODULE) else self.root
+        relative = re.sub(f"[{MODULE}{ROOT}]", ANY, re.sub(f"^[{MODULE}{ROOT}]/?", "./", text))
+        # After an unknown part, nothing says where `..` leads.
+        relative = re.sub(rf"{ANY}.*/\.\.(/.*)?$", ANY, relative)
+        path = join(base, relative)
+        if is_outside(path):
+            return "A file outside the repository is read."
+        if ANY in path:
+            files = self._add_pattern(path)
+        else:
+            files = [path]
+            if named.is_read or path != base:
+                self.add_path(path)
+        return "A template reads further files." if named.is_template and any(map(self._reads_more, files)) else None
+
+    def _add_pattern(self, path: str) -> list[str]:
+        fixed = path.partition(ANY)[0]
+        top = self.follow(parent(fixed), whole=False)
+        if top is None:
+            return []
+        pattern = escape(join(top, path[fixed.rfind("/") + 1 :])).replace(ANY, "*")
+        self.patterns.add(pattern)
+        below = self._files_below(top)
+        files = [file for file in below if fnmatchcase(file, pattern) or fnmatchcase(file, f"{pattern}/*")]
+        for file in files:
+            self._add_file(file)
+        return files
+
+    def _reads_more(self, template: str) -> bool:
+        try:
+            return bool(FILE_CALL.search(self.tree.read(template)))
+        except Unreadable:
+            return False
+
+    def _add_file(self, path: str) -> None:
+        self.files.add(path)
+        if posixpath.basename(path) in self.tree.listing(parent(path)).links:
+            self.follow(path, whole=True)
+
+    def _files_below(self, folder: str, skip: frozenset[str] = frozenset()) -> Iterator[str]:
+        listing = self.tree.listing(folder)
+        yield from (join(folder, name) for name in listing.files)
+        for inner in (join(folder, name) for name in listing.folders):
+            if inner not in skip:
+                yield from self._files_below(inner, skip)
