@@ -66,7 +66,8 @@ def is_tofu(name: str) -> bool:
 
 def declarations(data: bytes, name: str, *, is_json: bool = False, shape: bytes | None = None) -> Declarations:
     document: Block = hcl_json.parse(data, name, shape=shape) if is_json else hcl.parse(data, name, shape=shape)
-    entries, backend, encrypted_plan_line = [], None, 0
+    entries: list[Declaration] = []
+    backend, encrypted_plan_line = None, 0
     implied: dict[str, Declaration] = {}
     for block in document.blocks("terraform", "provider", "module", *_RESOURCES):
         if block.type == "terraform":

@@ -20,6 +20,7 @@ _REMOTE = (
     "Remote execution is not supported. Lockstep can plan this root only if its workspace's execution mode is local."
 )
 _ENCRYPTED = "Encrypted plan files are not supported. Lockstep cannot read this root's plans while they are encrypted."
+_WORKSPACES = "This root uses workspaces that its files do not list. Add an environment for each one."
 _TERRAGRUNT = "Terragrunt is not supported. This folder is not proposed, and pins in this file are not edited."
 
 
@@ -49,7 +50,10 @@ def scan(root: Path | Tree) -> Scan:
     for folder in find_roots(tree):
         pins = root_pins(tree, folder)
         problems.update(pins.problems, _unsupported(load(tree, folder)))
-        environments += _environments(tree, folder, pins)
+        found = list(_environments(tree, folder, pins))
+        if not any(environment.workspace or environment.backend_files for environment in found):
+            problems.update(_unlisted_workspaces(tree, load(tree, folder)))
+        environments += found
     return Scan(tuple(_named_apart(environments)), tuple(sorted(problems)))
 
 
@@ -101,6 +105,12 @@ def _problems(tree: Tree, folder: str) -> Iterator[Problem]:
                 clauses(pin.constraint, Dialect(pin.kind))
             except InvalidConstraint as error:
                 yield Problem(pin.file, pin.line, str(error))
+
+
+def _unlisted_workspaces(tree: Tree, root: Module) -> Iterator[Problem]:
+    if file := next((file.file for file in root.files.values() if file.uses_workspace), None):
+        data = tree.read(file)
+        yield Problem(file, data.count(b"\n", 0, data.index(b"terraform.workspace")) + 1, _WORKSPACES)
 
 
 def _unsupported(root: Module) -> Iterator[Problem]:

@@ -35,7 +35,7 @@ class Edits:
 def plan_edits(
     root: Path | Tree, upgrades: Iterable[Upgrade], *, within: Collection[str] | None = None, tags: TagLookup
 ) -> Edits:
-    """`within` names the roots to edit. `tags` maps a clone URL to commits by tag, and is asked only for commit pins."""
+    """`within` names the roots to edit. `tags` gives a clone URL's commits by tag; only commit pins ask it."""
     tree = Tree.of(root)
     upgrades = [upgrade for upgrade in distinct(upgrades) if upgrade.kind is not UpgradeKind.INIT_UPGRADE]
     scope, draft, tags = Scope(tree, upgrades, within), Draft(tree), cache(tags)
@@ -103,9 +103,10 @@ def _move_engine(draft: Draft, scope: Scope, pins: list[Pin], upgrade: Upgrade) 
     switching = [root for root in scope.roots if (root_pins(tree, root).engine_name or "terraform") != upgrade.source]
     lowerable = {file.file for root in switching for module in closure(tree, root) for file in module.files.values()}
     lowerable |= {template.file for template, files in scope.generated.items() if files & lowerable}
+    lowering = Upgrade(upgrade.kind, upgrade.source, upgrade.target, downgrade=True)
     for pin in pins:
         if upgrade.source == "tofu" or pin.source == "terraform":
-            _move_constraint(draft, pin, replace(upgrade, downgrade=upgrade.downgrade or pin.file in lowerable))
+            _move_constraint(draft, pin, lowering if pin.file in lowerable else upgrade)
     find = version_files.entries_in if scope.within is None else version_files.entries_for
     for folder in tree.folders() if scope.within is None else scope.roots:
         try:

@@ -30,7 +30,7 @@ class GitEdit:
         tag = parse_tag(source.ref)
         if is_commit(source.ref):
             self._move_commit(pin, source, text)
-        elif tag is None or not (tag.is_release or (tag.product == self.target.product and not self.target.is_release)):
+        elif tag is None or not self._is_version(tag):
             what = f"follows the branch {source.ref}" if source.ref else "has no ref"
             self.draft.note(pin, f"{pin.source} {what}, so it is floating and was left alone. Pin it to a tag.")
         elif self._may_move(pin, [tag]):
@@ -39,6 +39,10 @@ class GitEdit:
             new = (new.replace("/", "%2F") if escaped else new).replace("+", "%2B")
             if tag.number != self.target.number:
                 self.draft.replace(pin.file, text, *source.ref_span, new)
+
+    def _is_version(self, tag: Tag) -> bool:
+        """`release-1.2` counts as a tag, not a branch, when the target has that form too."""
+        return tag.is_release or (tag.product == self.target.product and not self.target.is_release)
 
     def _may_move(self, pin: Pin, current: list[Tag]) -> bool:
         alike = [tag for tag in current if tag.product == self.target.product]
@@ -52,11 +56,12 @@ class GitEdit:
 
     def _move_commit(self, pin: Pin, source: ModuleSource, text: Text) -> None:
         tags = self.tags(source.clone_url)
-        current = [tag for name in tags if tags[name].startswith(source.ref.lower()) and (tag := parse_tag(name))]
+        releases = {name: tag for name in tags if (tag := parse_tag(name)) and self._is_version(tag)}
+        current = [tag for name, tag in releases.items() if tags[name].startswith(source.ref.lower())]
         mentions = _mentions(self.draft.tree.read(pin.file), text, current)
         wanted = find_tag(str(self.target), tags)
         # Where the commit has no tag, only its comment says how old it is.
-        commented = [tag for name in tags if (tag := parse_tag(name)) and tag.number in mentions.values()]
+        commented = [tag for tag in releases.values() if tag.number in mentions.values()]
         if not self._may_move(pin, current or commented):
             return
         if wanted is None:

@@ -18,6 +18,7 @@ MAX_DEPTH = 256  # levels of the syntax tree; one level of brackets takes two to
 _LANGUAGE = Language(tree_sitter_hcl.language())
 _EXPONENT = re.compile(rb"(?<![\w.])(?<![A-Za-z_]-)\d++[eE][+-]?\d++")
 _ESCAPE = re.compile(r"\\u[0-9a-fA-F]{4}|\\U000[0-9a-fA-F]{5}|\\.|\$\$\{|%%\{")
+_UNCLOSED = re.compile(rb'[^"{\n]*+\n')
 _SHORT_ESCAPES = {"\\n": "\n", "\\r": "\r", "\\t": "\t"}
 _WRAPPERS = {"expression", "literal_value", "collection_value", "template_expr"}
 
@@ -167,7 +168,7 @@ def parse(data: bytes, name: str, *, shape: bytes | None = None) -> Block:
     root = tree.root_node
     _check_depth(root, source)
     if root.has_error or any(child.type == "object" for child in root.named_children):
-        line = source.line(_first_error(root).start_byte)
+        line = source.line(min([_first_error(root).start_byte, *_open_quotes(root, data)]))
         raise Unreadable(name, line, "cannot be parsed as HCL. Correct the syntax at or after this line.")
     return Block(source, root)
 
@@ -238,6 +239,13 @@ def _check_depth(root: Node, source: Source) -> None:
             raise Unreadable(source.name, source.line(node.start_byte), reason)
         if node.descendant_count > room:
             stack.extend((child, room - 1) for child in node.children)
+
+
+def _open_quotes(root: Node, data: bytes) -> Iterator[int]:
+    """Where a string is not closed on its line. The grammar reads on, and stumbles only later."""
+    for node in walk(root):
+        if node.type == "quoted_template_start" and _UNCLOSED.match(data, node.end_byte):
+            yield node.end_byte - 1
 
 
 def _first_error(node: Node) -> Node:

@@ -5,12 +5,13 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from weakref import WeakKeyDictionary
 
 from runners.source.hcl import Unreadable
 from runners.source.modules import Module, load
 from runners.source.roots import SETTINGS_FOLDER, find_roots, is_skipped
 from runners.source.stages import guess_stage
-from runners.source.tree import Tree, join, parent
+from runners.source.tree import Tree, ancestors, join, parent
 from runners.source.workspaces import workspace_names
 
 _VAR_FILE = re.compile(r".*\.tfvars(\.json)?")
@@ -23,6 +24,8 @@ _FILLER = re.compile(
     re.IGNORECASE,
 )
 _SHARED = {"", "all", "base", "common", "default", "defaults", "global", "globals", "secret", "secrets", "shared"}
+
+_SETTINGS_IN: WeakKeyDictionary[Tree, dict[str, list[str]]] = WeakKeyDictionary()
 
 
 @dataclass
@@ -42,6 +45,9 @@ def variants(tree: Tree, root: Module) -> list[Variant]:
         for variant in own:
             alike = [name for name in workspaces if _same_stage(name, variant.label)]
             variant.workspace = alike[0] if len(alike) == 1 and variant.label not in workspaces else variant.label
+            # A cloud workspace's name is unique in its organisation, so it commonly starts with the root's.
+            if any(file.backend and file.backend.type == "cloud" for file in root.files.values()) and not workspaces:
+                variant.workspace = f"{posixpath.basename(root.folder)}-{variant.label}".removeprefix(".-")
     for variant in own:
         variant.var_files[:0] = shared.var_files
         variant.backend_files[:0] = shared.backend_files
@@ -61,7 +67,7 @@ def _grouped(tree: Tree, folder: str) -> tuple[Variant, list[Variant]]:
     """The files that every environment takes, and each environment's own."""
     groups: dict[str, Variant] = defaultdict(Variant)
     for path in _settings_files(tree, folder):
-        label = _FILLER.sub("", path.removeprefix("../")).strip("-_./").replace("/", "-")
+        label = _label(path, folder)
         group = groups["" if label.lower() in _SHARED else label]
         (group.backend_files if _BACKEND_FILE.fullmatch(path) else group.var_files).append(path)
     shared = groups.pop("", Variant())
@@ -75,6 +81,16 @@ def _grouped(tree: Tree, folder: str) -> tuple[Variant, list[Variant]]:
             own.remove(group)
             shared.var_files += group.var_files
     return shared, own
+
+
+def _label(path: str, folder: str) -> str:
+    if path.startswith("../"):
+        # In a folder that serves many roots, `prod/network.tfvars` and `prod/common.tfvars` are both prod's.
+        parts = [
+            part for part in path.split("/") if part.partition(".")[0] not in {posixpath.basename(folder), *_SHARED}
+        ]
+        path = "/".join(parts)
+    return _FILLER.sub("", path).strip("-_./").replace("/", "-")
 
 
 def _paired(groups: list[Variant]) -> list[Variant]:
@@ -94,14 +110,39 @@ def _same_stage(one: str, other: str) -> bool:
 
 
 def _settings_files(tree: Tree, folder: str) -> list[str]:
-    """Var files and backend configs, relative to the root: in it, below it, or else in a folder beside it."""
+    """Var files and backend configs, relative to the root: in it, below it, or else in a folder above it."""
     paths = [path for path in _files_below(tree, folder) if parent(path) != folder or not _is_automatic(path)]
-    above = parent(folder)
-    beside = [join(above, name) for name in tree.listing(above).folders if SETTINGS_FOLDER.fullmatch(name)]
-    if not paths and beside and folder != "." and [r for r in find_roots(tree) if parent(r) == above] == [folder]:
-        paths = [path for other in beside if not load(tree, other).files for path in _files_below(tree, other)]
-    relative = [posixpath.relpath(f"/{path}", f"/{folder}") for path in paths]
-    return [path for path in relative if not _SAMPLE.search(path) and _is_settings(path)]
+    paths = _relative(paths, folder)
+    for above in list(ancestors(folder))[1:]:
+        paths = paths or _relative(_kept_apart(tree, folder, above), folder)
+    return paths
+
+
+def _kept_apart(tree: Tree, root: str, above: str) -> list[str]:
+    """A root's files in a folder such as `above/variables`: those that bear its name, or all if no other root is near."""
+    known = _SETTINGS_IN.setdefault(tree, {})
+    if above not in known:
+        folders = [join(above, name) for name in tree.listing(above).folders if SETTINGS_FOLDER.fullmatch(name)]
+        found = (path for folder in folders if not load(tree, folder).files for path in _files_below(tree, folder))
+        known[above] = [path for path in found if _is_settings(path)]
+    if not known[above]:
+        return []
+    if above == parent(root) and [other for other in find_roots(tree) if above in ancestors(other)] == [root]:
+        return known[above]
+    name, start = posixpath.basename(root), 0 if above == "." else len(above)
+    named = [path for path in known[above] if name in re.split(r"[/.]", path[start:])[1:]]
+    places = {place for path in named for place in ancestors(parent(path))}
+    return [path for path in known[above] if path in named or (parent(path) in places and _is_shared(path))]
+
+
+def _relative(paths: list[str], folder: str) -> list[str]:
+    relative = [posixpath.relpath(f"/{path}", f"/{folder}") for path in paths if _is_settings(path)]
+    # Later var files win, so the shared ones go first.
+    return sorted((path for path in relative if not _SAMPLE.search(path)), key=lambda path: not _is_shared(path))
+
+
+def _is_shared(path: str) -> bool:
+    return posixpath.basename(path).partition(".")[0].lower() in _SHARED
 
 
 def _files_below(tree: Tree, folder: str, depth: int = 3) -> Iterator[str]:

@@ -17,6 +17,7 @@ FILE_CALL = re.compile(
 )
 _MAY_NAME_PATHS = re.compile(FILE_CALL.pattern + rb"|path\.(module|root|cwd)|\.\.?[/\\]|\.\.\"")
 _ANCHORS = {"path.module": MODULE, "path.root": ROOT, "path.cwd": ROOT}
+_NO_PATHS = ("description", "error_message", "basename")
 _TEMPLATES = ("string_lit", "quoted_template", "heredoc_template")
 _IN_PROSE = re.compile(rf"(?:[{MODULE}{ROOT}]|(?<![\w./{ANY}-])\.\.?)/[^\s\"'`;|<>(){MODULE}{ROOT}]*")
 
@@ -48,8 +49,8 @@ def named_paths(data: bytes, name: str, *, is_json: bool) -> list[NamedPath]:
 def _in_document(document: hcl.Block) -> Iterator[NamedPath]:
     source = document.source
     # A module's source is followed as a module, which leaves out the roots below it.
-    handled = {text.start for block in document.blocks("module") if (text := block.string("source"))}
-    for node in hcl.walk(document.node):
+    handled = {call.start for block in document.blocks("module") if (call := block.string("source"))}
+    for node in _expressions(source, document.node):
         if node.type == "function_call":
             yield from _in_call(source, node)
         elif node.type in _TEMPLATES and node.start_byte + 1 not in handled:
@@ -57,6 +58,19 @@ def _in_document(document: hcl.Block) -> Iterator[NamedPath]:
             whole = [text] if text.startswith(("../", "./", f"{MODULE}/", f"{ROOT}/")) and "\n" not in text else []
             for path in dict.fromkeys(whole + _IN_PROSE.findall(text)):
                 yield NamedPath(path, source.line(node.start_byte))
+
+
+def _expressions(source: hcl.Source, top: Node) -> Iterator[Node]:
+    """Every node, but for prose and for paths of which only the name is taken."""
+    stack = [top]
+    while stack:
+        node = stack.pop()
+        if node.type in ("attribute", "function_call") and source.text(node.named_children[0]) in _NO_PATHS:
+            calls = (inner for inner in hcl.walk(node) if inner.type == "function_call")
+            yield from (call for call in calls if FILE_CALL.match(source.data, call.start_byte))
+        else:
+            yield node
+            stack.extend(node.named_children)
 
 
 def _in_call(source: hcl.Source, call: Node) -> Iterator[NamedPath]:
@@ -67,7 +81,7 @@ def _in_call(source: hcl.Source, call: Node) -> Iterator[NamedPath]:
         if function == "fileset" and len(arguments) > 1:
             path += "/" + re.sub(r"[*?\[{].*[*?\]}]/?|[*?]", ANY, _flattened(source, arguments[1]))
         yield NamedPath(path, line, is_read=True, is_template=function == "templatefile")
-    elif function in ("format", "join", "dirname") and (path := _flattened(source, call)).startswith((MODULE, ROOT)):
+    elif function in ("format", "join") and (path := _flattened(source, call)).startswith((MODULE, ROOT)):
         yield NamedPath(path, line)
 
 

@@ -12,7 +12,9 @@ from runners.spec import Upgrade, UpgradeKind
 
 
 def matches(pin: Pin, upgrade: Upgrade) -> bool:
-    return pin.kind == upgrade.kind and (pin.kind is UpgradeKind.ENGINE or pin.source == upgrade.source)
+    # Typed without `.git`, gitlab.com/group/team/network reads as a registry address.
+    sources = (upgrade.source, f"{upgrade.source}.git")
+    return pin.kind == upgrade.kind and (pin.kind is UpgradeKind.ENGINE or pin.source in sources)
 
 
 class Scope:

@@ -12,7 +12,8 @@ from runners.source.declarations import Declarations, declarations
 
 MAX_LINKS = 40
 MAX_FOLDER_DEPTH = 64
-IGNORED_FOLDERS = frozenset({".git", ".terraform", ".terragrunt-cache", ".venv", "node_modules"})
+IGNORED_FOLDERS = frozenset({".git", ".terraform"})
+_DOWNLOADS = frozenset({".terragrunt-cache", ".external_modules", ".venv", "node_modules"})
 
 
 @dataclass(frozen=True, order=True)
@@ -58,10 +59,11 @@ class Tree:
         return self._listings[folder]
 
     def folders(self, top: str = ".") -> Iterator[str]:
-        """`top` and the folders below it, in order. Symlinks are not followed."""
+        """`top` and the folders below it, in order, without symlinks and what other tools have downloaded."""
         yield top
         for name in self.listing(top).folders:
-            yield from self.folders(join(top, name))
+            if name not in _DOWNLOADS:
+                yield from self.folders(join(top, name))
 
     def is_folder(self, path: str) -> bool:
         return path == "." or posixpath.basename(path) in self.listing(parent(path)).folders
@@ -80,7 +82,9 @@ class Tree:
             name = pending.pop(0)
             step = join(here, name)
             if is_outside(step) or path.startswith("/"):
-                raise BadLink(path, 1, "leads out of the repository. Move what it points to inside.")
+                raise BadLink(
+                    path, 1, "leads out of the repository. Move its target in, or start from a higher folder."
+                )
             if name not in self.listing(here).links:
                 here = step
                 continue

@@ -24,7 +24,7 @@ def parse_upgrade(kind: UpgradeKind, source: str, target: str, *, downgrade: boo
         source = provider_source(source)
         return Upgrade(kind, source, _exact(source, target), downgrade)
     module = module_source(source)
-    if module.kind is SourceKind.OTHER and re.match("https?://", source):
+    if module.kind is SourceKind.OTHER and re.match("(https?|file)://", source):
         module = module_source(f"git::{source}")
     if module.kind is SourceKind.REGISTRY:
         return Upgrade(kind, module.package, _exact(module.package, target), downgrade)

@@ -4,6 +4,7 @@ import re
 
 from runners.source import hcl
 from runners.source.modules import Module
+from runners.source.stages import guess_stage
 from runners.source.tree import Tree, join
 
 _INDEXED = re.compile(
@@ -20,12 +21,15 @@ def workspace_names(tree: Tree, root: Module) -> list[str]:
     if maps := {(match[1] or match[2]).decode() for match in _INDEXED.finditer(text)}:
         values = _values(tree, root)
         names += [key for name in sorted(maps & values.keys()) for key in values[name].items]
-    names += [name.decode() for name in _COMPARED.findall(text)]
+    # Comparisons mostly single out exceptions, so they are taken as the list only if they name several stages.
+    compared = [name.decode() for name in _COMPARED.findall(text)]
+    if not names and len({guess_stage(name) for name in compared} - {None}) > 1 and all(map(guess_stage, compared)):
+        names = compared
     return [name for name in dict.fromkeys(names) if name != "default" and re.fullmatch(r"\w[\w.-]*", name)]
 
 
 def _values(tree: Tree, root: Module) -> dict[str, hcl.Attribute]:
-    values = {}
+    values: dict[str, hcl.Attribute] = {}
     for name, file in root.files.items():
         if file.error or name.endswith(".json"):
             continue
