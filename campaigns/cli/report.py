@@ -1,0 +1,151 @@
+"""The results of `lockstep check`, for a terminal and for a pull request comment."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from rich.console import Console
+from rich.padding import Padding
+from rich.text import Text
+
+from runners.result import AttributeChange, Finding, Hazard, RunResult, Verdict
+from runners.spec import EnvironmentSpec
+
+Results = Sequence[tuple[EnvironmentSpec, RunResult]]
+
+MOST_LISTED = 10  # addresses of one hazard, or of folded findings in a terminal
+MARKDOWN_LIMIT = 60_000  # characters; GitHub refuses a comment of more than 65,536
+_LONGEST_CELL = 500
+# Control characters drive a terminal, and these others reorder or hide the text around them.
+_UNPRINTABLE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u200b\u200e\u200f\u2028-\u202e\u2066-\u2069]")
+_FORCES = "forces replacement"
+
+
+def print_report(results: Results, console: Console) -> None:
+    for position, (environment, result) in enumerate(results):
+        if position:
+            console.print()
+        style = "green" if result.passes else "red"
+        name, status = _printable(environment.name), f"{_status(result)} ({result.verdict})"
+        console.print(Text.assemble((f"{name}: {result.summary}.", "bold"), " ", (status, style)))
+        for indent, line in _terminal_lines(result):
+            console.print(Padding(line, (0, 0, 0, indent), expand=False))
+    if len(results) > 1:
+        console.print(Text(f"\n{_total(results)}", "bold"))
+
+
+def markdown(results: Results) -> str:
+    """Every environment keeps its sentence. Details that would pass the size limit are left out, and it says so."""
+    heads = [
+        f"### {_code(environment.name)}: {result.summary}\n\n**{_status(result)}** (`{result.verdict}`)"
+        for environment, result in results
+    ]
+    room = MARKDOWN_LIMIT - sum(len(head) + 100 for head in heads)
+    details: dict[int, list[str]] = {}
+    for position in sorted(range(len(results)), key=lambda position: results[position][1].passes):
+        kept = details[position] = []
+        for block in _markdown_blocks(results[position][1]):
+            if len(block) + 2 > room:
+                kept.append("*More is left out here. Run `lockstep check` to see all of it.*")
+                break
+            kept.append(block)
+            room -= len(block) + 2
+    total = [f"**{_total(results)}**"] if len(results) > 1 else []
+    return "\n\n".join([*total, *(block for i, head in enumerate(heads) for block in (head, *details[i]))]) + "\n"
+
+
+def _status(result: RunResult) -> str:
+    return "Passes" if result.passes else "Error" if result.verdict is Verdict.ERROR else "Does not pass"
+
+
+def _total(results: Results) -> str:
+    return f"{sum(result.passes for _, result in results)} of {len(results)} environments pass."
+
+
+def _folds(result: RunResult) -> list[tuple[str, Sequence[Finding]]]:
+    groups = ("There before", result.preexisting), ("Resolved by the upgrade", result.resolved)
+    return [(f"{title} ({len(findings):,})", findings) for title, findings in groups if findings]
+
+
+def _hazard_title(hazard: Hazard) -> str:
+    return "Blocking hazard" if hazard.blocks else "Warning"
+
+
+def _some(names: Sequence[str]) -> str:
+    more = f" and {len(names) - MOST_LISTED:,} more" if len(names) > MOST_LISTED else ""
+    return ", ".join(names[:MOST_LISTED]) + more
+
+
+def _printable(text: str) -> str:
+    return _UNPRINTABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
+
+
+def _line(text: str, style: str = "") -> Text:
+    return Text(_printable(text), style, overflow="fold")
+
+
+def _terminal_lines(result: RunResult) -> Iterator[tuple[int, Text]]:
+    if result.error:
+        yield 2, _line(result.error)
+    for finding in result.caused:
+        origin = f" (was {finding.previous_address})" if finding.previous_address else ""
+        yield 2, _line(f"{finding.action} ", "red" if finding.blocks else "cyan") + _line(finding.address + origin)
+        yield 4, _line(finding.reason)
+        for change in finding.attributes:
+            forces = _line(f"  # {_FORCES}" if change.forces_replacement else "", "red")
+            yield 6, _line(f"{change.path}: {change.before} -> {change.after}") + forces
+    for hazard in result.hazards:
+        yield 2, _line(f"{_hazard_title(hazard)}: {hazard.kind}", "red" if hazard.blocks else "yellow")
+        yield 4, _line(hazard.message)
+        if hazard.addresses:
+            yield 6, _line(_some(hazard.addresses))
+    for note in result.notes:
+        yield 2, _line(f"Note: {note}")
+    for title, findings in _folds(result):
+        yield 2, _line(f"{title}: {_some([f'{finding.action} {finding.address}' for finding in findings])}", "dim")
+
+
+def _markdown_blocks(result: RunResult) -> Iterator[str]:
+    if result.error:
+        fence = _fence(result.error, 3)
+        yield f"{fence}text\n{_printable(result.error)}\n{fence}"
+    for finding in result.caused:
+        origin = f" (was {_code(finding.previous_address)})" if finding.previous_address else ""
+        yield f"**{finding.action}** {_code(finding.address)}{origin}: {_prose(finding.reason)}"
+        if finding.attributes:
+            yield "\n".join(map(_markdown_change, finding.attributes))
+    for hazard in result.hazards:
+        addresses = f" {_some([_code(address) for address in hazard.addresses])}" if hazard.addresses else ""
+        yield f"> **{_hazard_title(hazard)}** `{hazard.kind}`: {_prose(hazard.message)}{addresses}"
+    for note in result.notes:
+        yield f"Note: {_prose(note)}"
+    for title, findings in _folds(result):
+        rows = [f"- {finding.action} {_code(finding.address)}" for finding in findings[:100]]
+        rows += [f"- and {len(findings) - len(rows):,} more"] if len(findings) > len(rows) else []
+        yield "\n".join([f"<details><summary>{title}</summary>", "", *rows, "", "</details>"])
+
+
+def _markdown_change(change: AttributeChange) -> str:
+    before, after = (v if len(v) <= _LONGEST_CELL else f"{v[:_LONGEST_CELL]}…" for v in (change.before, change.after))
+    forces = f" **{_FORCES}**" if change.forces_replacement else ""
+    return f"- {_code(change.path)}: {_code(before)} → {_code(after)}{forces}"
+
+
+def _fence(text: str, least: int) -> str:
+    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
+
+
+def _code(text: str) -> str:
+    text = _printable(text).replace("\n", " ")
+    fence = _fence(text, 1)
+    padding = " " if "`" in text or not text.strip() else ""
+    return f"{fence}{padding}{text}{padding}{fence}"
+
+
+def _prose(text: str) -> str:
+    """Any word that is not plain goes in a code span. A backslash would not stop a mention or a bare link."""
+    words = (re.fullmatch(r"(.*?)([.,:;]?)", word) for word in text.split())
+    return " ".join(
+        word[0] if re.fullmatch(r"[^\W_]*(?:[-',][^\W_]+)*", word[1]) else _code(word[1]) + word[2]
+        for word in words
+        if word
+    )

@@ -1,0 +1,35 @@
+"""Reading the engine's JSON into types, within a size limit."""
+
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+from runners.errors import RunnerError
+
+MAX_BYTES = 512 * 1024 * 1024
+
+T = TypeVar("T")
+
+
+def check_size(size: int, what: str) -> None:
+    if size > MAX_BYTES:
+        raise RunnerError(
+            f"The {what} takes {size >> 20} MB as JSON, and the limit is {MAX_BYTES >> 20} MB. "
+            "Split the root into smaller ones."
+        )
+
+
+def read(path: Path, what: str) -> bytes:
+    check_size(path.stat().st_size, what)
+    return path.read_bytes()
+
+
+def parse(data: bytes, shape: type[T], what: str) -> T:
+    try:
+        return msgspec.json.decode(data, type=shape)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise RunnerError(
+            f"The engine wrote a {what} that Lockstep cannot read ({error}). "
+            "Plan again; if that fails too, use another engine version."
+        ) from error

@@ -1,0 +1,132 @@
+"""Fingerprints: the same whenever the same change is planned again, and different for another change.
+
+Each is computed from one side alone, so a later plan of the merged branch gives the same ones. They are keyed with
+the state's lineage, a random value that only those who can read the state know, so none confirms a guess at a secret.
+"""
+
+import hashlib
+import hmac
+import re
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any
+
+from runners.result import Action
+from runners.verdict.addresses import BlockAddress, block_of, split
+from runners.verdict.configuration import CannotProve
+from runners.verdict.entries import Entry, Values
+from runners.verdict.evidence import Evidence, Planning, data_values
+from runners.verdict.plan import Plan
+from runners.verdict.reach import Kind, Part
+from runners.verdict.values import UNKNOWN, Gap, Steps, decode, delta, encode, same, within
+
+_DIGIT = re.compile(r"\d")
+
+
+def fingerprint(evidence: Evidence, content: Any) -> str:
+    data = encode(content)
+    if evidence.scratch:
+        data = data.replace(encode(evidence.scratch)[1:-1], b"<scratch>")
+    return hmac.digest(evidence.stored.lineage.encode(), data, "sha256").hex()
+
+
+def stable(changes: dict[Steps, Any], volatile: set[Steps], *, clocked: bool = False) -> list[Any]:
+    """A delta without the values that the next plan would change."""
+    return [
+        (path, None, value.name) if type(value) is Gap else (path, value)
+        for path, value in changes.items()
+        if not within(path, volatile) and not (clocked and _may_be_a_time(value))
+    ]
+
+
+@dataclass(frozen=True)
+class _Survey:
+    digest: str
+    data: tuple[Part, ...]
+    clocked: bool
+    acts_unseen: bool
+
+
+class Fingerprints:
+    def __init__(self, evidence: Evidence, side: Planning) -> None:
+        self._evidence, self._side = evidence, side
+        self._surveys: dict[BlockAddress, _Survey] = {}
+        self._returned: dict[tuple[Part, str], str] = {}
+        self._clockless: set[Part] = set()
+
+    def of(self, entry: Entry, values: Values, volatile: set[Steps]) -> str:
+        content: list[Any] = [entry.address, entry.deposed, entry.action, entry.change.actions, entry.provider]
+        if entry.action is Action.MOVE:
+            return fingerprint(self._evidence, [*content, entry.previous_address])
+        survey = self._survey(block_of(entry.address))
+        volatile = volatile | self._side.volatile(entry, values)
+        content += decode(entry.change.importing), values.unmarked(values.before_marks)
+        content.append(stable(values.delta, volatile, clocked=survey.clocked))
+        hidden = volatile or survey.clocked or survey.acts_unseen or UNKNOWN in values.delta.values()
+        if entry.action is Action.CHECK:
+            content.append(survey.digest)
+        elif hidden:
+            content += survey.digest, [self._data(source, entry.address, survey.clocked) for source in survey.data]
+        return fingerprint(self._evidence, content)
+
+    def reads_other_data(self, entry: Entry, other: Plan) -> bool:
+        """Whether a data source behind the entry returned something else in another plan, and so may be volatile."""
+        return entry.action not in (Action.MOVE, Action.DELETE, Action.FORGET, Action.CHECK) and any(
+            not same(data_values(self._side.plan, source, entry.address), data_values(other, source, entry.address))
+            for source in self._survey(block_of(entry.address)).data
+        )
+
+    def _data(self, source: Part, reader: str, clocked: bool) -> str:
+        key = source, split(reader)[0]
+        if key not in self._returned:
+            returned = data_values(self._side.plan, source, reader)
+            again = data_values(self._side.again, source, reader) if self._side.again else returned
+            clocked = clocked and self._uses_clock(source)
+            values = stable(delta(None, returned), set(delta(again, returned)), clocked=clocked)
+            self._returned[key] = fingerprint(self._evidence, values)
+        return self._returned[key]
+
+    def _survey(self, block: BlockAddress) -> _Survey:
+        if block not in self._surveys:
+            start = self._side.reach.of(block)
+            try:
+                acts_unseen = self._side.reach.acts_unseen(block)
+            except CannotProve:
+                acts_unseen = True
+            self._surveys[block] = _Survey(*_outline(start), self._uses_clock(start), acts_unseen)
+        return self._surveys[block]
+
+    def _uses_clock(self, start: Part) -> bool:
+        """A time passes through other resources too, so this follows everything."""
+        pending, seen = [start], {start}
+        for part in pending:
+            if part.kind is Kind.CLOCK:
+                return True
+            fresh = {inner for inner in part.parts if inner not in seen and inner not in self._clockless}
+            seen |= fresh
+            pending += fresh
+        self._clockless |= seen
+        return False
+
+
+def _outline(start: Part) -> tuple[str, tuple[Part, ...]]:
+    """A digest of the source that a part reaches, and the data sources on the way."""
+    digest, data = hashlib.sha256(), []
+    pending = [(start, False)]
+    seen = set(pending)
+    for part, configures in pending:
+        configures = configures or part.kind is Kind.PROVIDER
+        if part.kind in (Kind.RESOURCE, Kind.LOST):
+            digest.update(encode([part.label, part.text]))
+        elif part.kind is Kind.DATA and not configures:
+            data.append(part)
+        elif not (part.kind is Kind.INPUT and configures):  # a provider's credentials rotate
+            digest.update(encode(part.text))
+            fresh = [pair for inner in dict.fromkeys(part.parts) if (pair := (inner, configures)) not in seen]
+            seen.update(fresh)
+            pending += fresh
+    return digest.hexdigest(), tuple(data)
+
+
+def _may_be_a_time(value: Any) -> bool:
+    return type(value) in (int, Decimal) or (type(value) is str and bool(_DIGIT.search(value)))

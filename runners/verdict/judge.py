@@ -1,0 +1,132 @@
+"""From evidence to a verdict. Nothing here runs a program or looks at a clock."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from runners.result import Action, AttributeChange, Finding, HazardKind, RunResult, Verdict
+from runners.verdict import wording
+from runners.verdict.attributes import Attributes, masked_address
+from runners.verdict.entries import Entry, EntryKey, Values
+from runners.verdict.evidence import Evidence, Planning
+from runners.verdict.fingerprints import Fingerprints
+from runners.verdict.hazards import state_hazards
+from runners.verdict.masking import Scrubber
+from runners.verdict.plan import Plan
+from runners.verdict.subtraction import Cause, Subtraction, Why
+
+MOST_DETAILED = 500  # pre-existing, and resolved, findings that keep their attributes
+
+_RANKS = list(Verdict)
+_CLASSES = {
+    Action.DELETE: Verdict.DESTRUCTIVE,
+    Action.REPLACE: Verdict.DESTRUCTIVE,
+    Action.CREATE: Verdict.CHANGES,
+    Action.UPDATE: Verdict.CHANGES,
+    Action.READ: Verdict.CHANGES,
+    Action.CHECK: Verdict.CHANGES,
+    Action.FORGET: Verdict.STATE_ONLY,
+    Action.IMPORT: Verdict.STATE_ONLY,
+    Action.OUTPUT: Verdict.STATE_ONLY,
+    Action.MOVE: Verdict.STATE_ONLY,
+}
+
+
+@dataclass(frozen=True)
+class Judgement:
+    result: RunResult
+    may_be_volatile: bool  # planning both sides again may explain a difference
+
+
+def judge(evidence: Evidence, scrubber: Scrubber) -> Judgement:
+    """The scrubber must know the secrets of every plan in the evidence."""
+    findings = _Findings(evidence, scrubber)
+    for entry in _ordered(evidence.upgraded.plan):
+        findings.add(entry)
+    hazards = (*state_hazards(evidence, scrubber), *evidence.hazards)
+    result = RunResult(
+        verdict=findings.verdict,
+        passes=not any(finding.blocks for finding in findings.caused) and not any(h.blocks for h in hazards),
+        summary=wording.summary(findings.caused, findings.preexisting, hazards),
+        caused=tuple(findings.caused),
+        preexisting=tuple(findings.preexisting),
+        resolved=tuple(findings.resolved(evidence.base)) if evidence.base else (),
+        hazards=tuple(sorted(hazards, key=lambda hazard: not hazard.blocks)),
+        notes=evidence.notes,
+        state_serial=evidence.stored.serial,
+    )
+    rewrites = any(hazard.kind is HazardKind.VALUE_REWRITTEN for hazard in hazards)
+    return Judgement(result, evidence.base is not None and (rewrites or findings.may_be_volatile))
+
+
+class _Findings:
+    def __init__(self, evidence: Evidence, scrubber: Scrubber) -> None:
+        self._evidence, self._scrubber = evidence, scrubber
+        self._fingerprints = Fingerprints(evidence, evidence.upgraded)
+        base = None if evidence.same_sides else evidence.base
+        self._subtraction = Subtraction(base, evidence.upgraded) if base else None
+        self._matched: set[EntryKey] = set()
+        self.caused: list[Finding] = []
+        self.preexisting: list[Finding] = []
+        self.verdict = Verdict.NO_CHANGES
+        self.may_be_volatile = False
+
+    def add(self, entry: Entry) -> None:
+        values = Values(entry)
+        if self._subtraction:
+            cause, volatile = self._subtraction.cause(entry, values)
+        else:
+            cause, volatile = Cause(Why.SAME_SIDES if self._evidence.same_sides else Why.NEW), set()
+        fingerprint = self._fingerprints.of(entry, values, volatile)
+        if cause is None or cause.why is not Why.NEW:
+            self._matched.add(entry.key)
+        if cause is None:
+            attributes = self._attributes(entry, values, len(self.preexisting))
+            self.preexisting.append(self._finding(entry, wording.preexisting_reason(entry), attributes, fingerprint))
+        else:
+            self._add_caused(entry, values, cause, fingerprint)
+        self.verdict = max(self.verdict, _class(entry, values) if cause else Verdict.PREEXISTING_ONLY, key=_RANKS.index)
+
+    def resolved(self, base: Planning) -> Iterator[Finding]:
+        fingerprints = Fingerprints(self._evidence, base)
+        for position, entry in enumerate(e for e in _ordered(base.plan) if e.key not in self._matched):
+            values = Values(entry)
+            attributes = self._attributes(entry, values, position)
+            fingerprint = fingerprints.of(entry, values, set())
+            yield self._finding(entry, wording.resolved_reason(entry), attributes, fingerprint)
+
+    def _add_caused(self, entry: Entry, values: Values, cause: Cause, fingerprint: str) -> None:
+        if (base := self._evidence.base) and not self.may_be_volatile:
+            self.may_be_volatile = cause.may_be_volatile or self._fingerprints.reads_other_data(entry, base.plan)
+        attributes = Attributes(entry, values, self._scrubber)
+        changes = attributes.changes()
+        if entry.action is Action.CHECK:
+            entry = replace(entry, cause=self._scrubber.scrub(entry.cause))
+        reason = wording.caused_reason(entry, cause, [attributes.path(path) for path in cause.paths], changes)
+        self.caused.append(self._finding(entry, reason, changes, fingerprint, blocks=entry.action is not Action.MOVE))
+
+    def _attributes(self, entry: Entry, values: Values, position: int) -> tuple[AttributeChange, ...]:
+        return Attributes(entry, values, self._scrubber).changes() if position < MOST_DETAILED else ()
+
+    def _finding(
+        self, entry: Entry, reason: str, changes: tuple[AttributeChange, ...], fingerprint: str, *, blocks: bool = False
+    ) -> Finding:
+        return Finding(
+            address=masked_address(entry.address, self._scrubber),
+            action=entry.action,
+            reason=reason,
+            attributes=changes,
+            previous_address=masked_address(entry.previous_address, self._scrubber) or None,
+            blocks=blocks,
+            fingerprint=fingerprint,
+        )
+
+
+def _ordered(plan: Plan) -> list[Entry]:
+    return sorted(plan.entries.values(), key=lambda e: (wording.SEVERITY[e.action], e.address, e.deposed))
+
+
+def _class(entry: Entry, values: Values) -> Verdict:
+    only_marks = entry.action is Action.UPDATE and not values.delta and values.before_marks != values.after_marks
+    return Verdict.STATE_ONLY if only_marks else _CLASSES[entry.action]

@@ -1,0 +1,149 @@
+"""Finding the secrets in source, states and plans, for the scrubber.
+
+A failed plan quotes source lines and values before there is any plan to read marks from. So source and the stored
+state are read first, and there a name such as `password` counts as a mark too: no schema is at hand yet.
+"""
+
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+from runners.source import hcl
+from runners.verdict import json_source
+from runners.verdict.configuration import Body, CannotProve, Configuration, ModulePath, Tree
+from runners.verdict.expressions import TEMPLATES, Expression
+from runners.verdict.files import Files
+from runners.verdict.masking import SHORTEST, Scrubber
+from runners.verdict.patterns import ANYTHING, Patterns
+from runners.verdict.state import State
+
+_NAMES = r"(?:password|passphrase|secret|secret_key|secret_string|access_key|api_key|private_key(?:_pem)?|token)"
+_SECRET_NAME = re.compile(rf"{_NAMES}(?:_wo)?$", re.IGNORECASE)
+_NAMED_IN_JSON = re.compile(rf'{_NAMES}": ?("(?:[^"\\]|\\.){{8,}}")'.encode())
+_ASSIGNMENT = re.compile(r"^\s*\"?([\w-]+)\"?\s*[=:](.*)$", re.MULTILINE)
+_PASSING_ON = re.compile(
+    r"sensitive|coalesce|try|merge|concat|to(map|list|set|string)|(json|yaml|base64)(en|de)code|trimspace|chomp"
+)
+
+
+def learn_values(scrubber: Scrubber, values: Iterable[Any]) -> None:
+    for value in values:
+        if isinstance(value, str):
+            scrubber.add(value)
+        elif isinstance(value, dict | list):
+            learn_values(scrubber, value.values() if isinstance(value, dict) else value)
+        elif type(value) in (int, Decimal) and len(str(value)) >= SHORTEST:
+            scrubber.add(str(value))
+
+
+def learn_state(scrubber: Scrubber, state: State) -> None:
+    learn_values(scrubber, state.secrets)
+    for instance in state.managed.values():
+        learn_values(scrubber, map(json.loads, _NAMED_IN_JSON.findall(instance.values)))
+
+
+def learn_source(scrubber: Scrubber, tree: Tree, environment: Mapping[str, str]) -> None:
+    """`environment` holds the TF_VAR_ values that the engine gets. Modules that are not on disk yet are left out."""
+    source = _Source(scrubber, tree, environment)
+    for module in source.configuration.paths():
+        with suppress(CannotProve):
+            for name, body in source.configuration.module(module).declared.items():
+                if body.type in ("variable", "output") and _is_sensitive(body):
+                    source.declaration(module, name)
+                source.search(body, module)
+    source.learn_variable_files()
+
+
+class _Source:
+    def __init__(self, scrubber: Scrubber, tree: Tree, environment: Mapping[str, str]) -> None:
+        self.configuration = Configuration(tree)
+        self._scrubber, self._environment = scrubber, environment
+        self._patterns, self._files = Patterns(self.configuration, {}), Files(tree)
+        self._followed: set[tuple[ModulePath, str]] = set()
+
+    def search(self, body: Body, module: ModulePath) -> None:
+        for name, attribute in body.attributes.items():
+            expression = Expression.of(attribute)
+            self._scrubber.add_urls(text := expression.text)
+            if _SECRET_NAME.search(body.labels[0] if body.type == "local" else name):
+                self._learn(expression, module)
+            elif "sensitive(" in text:
+                for node in hcl.walk(expression.node):
+                    if (call := Expression(expression.source, node)).function == "sensitive":
+                        self._learn(call, module)
+        for block in body.blocks:
+            self.search(block, module)
+
+    def declaration(self, module: ModulePath, name: str) -> None:
+        body = self.configuration.module(module).declared.get(name)
+        if body is None or (module, name) in self._followed:
+            return
+        self._followed.add((module, name))
+        for attribute in body.only("value", "default").attributes.values():
+            self._learn(Expression.of(attribute), module)
+        if body.type == "variable" and not module:
+            self._scrubber.add_document(self._environment.get(f"TF_VAR_{body.labels[0]}", ""))
+        elif body.type == "variable":
+            call = self.configuration.module(module[:-1]).declared.get(f"module.{module[-1]}")
+            if call and (argument := call.attributes.get(body.labels[0])):
+                self._learn(Expression.of(argument), module[:-1])
+
+    def learn_variable_files(self) -> None:
+        for file in self.configuration.variable_files():
+            try:
+                for name, attribute in _assignments(file):
+                    if self._is_secret_variable(name):
+                        self._learn(Expression.of(attribute), ())
+            except hcl.Unreadable:  # the engine will quote the broken line, and which value it holds is not known
+                text = self._files.content(file).decode(errors="replace")
+                self._scrubber.add_document(text)
+                for _, value in _ASSIGNMENT.findall(text):
+                    self._scrubber.add(value)
+
+    def _is_secret_variable(self, name: str) -> bool:
+        try:
+            is_declared = f"var.{name}" in self.configuration.module(()).declared
+        except CannotProve:
+            return True
+        return ((), f"var.{name}") in self._followed or (not is_declared and bool(_SECRET_NAME.search(name)))
+
+    def _learn(self, expression: Expression, module: ModulePath) -> None:
+        """The literals that the expression's value may be made of. Keys, conditions and glue text are not."""
+        expression = expression.bare
+        kind, inner = expression.node.type, []
+        if (reference := expression.reference)[:1] in (("var",), ("local",)):
+            if len(reference) == 2:
+                self.declaration(module, ".".join(reference))
+            else:
+                learn_values(self._scrubber, (p for p in self._patterns.of(expression, module) if ANYTHING not in p))
+        elif kind in TEMPLATES and len(segments := expression.segments()) == 1:
+            learn_values(self._scrubber, [segments[0], hcl.unescape(str(segments[0]))])
+        elif kind == "numeric_lit" and len(expression.text) >= SHORTEST:
+            self._scrubber.add(expression.text)
+        elif kind == "object":
+            members = hcl.Attribute(expression.source, "", expression.node).items.values()
+            inner = [Expression.of(member) for member in members]
+        elif kind in ("tuple", "conditional") or _PASSING_ON.fullmatch(expression.function):
+            inner = expression.operands[kind == "conditional" :]
+        for part in inner:
+            self._learn(part, module)
+
+
+def _is_sensitive(body: Body) -> bool:
+    flags = body.only("sensitive", "ephemeral").attributes.values()
+    return any(flag.text.strip('" ') != "false" for flag in flags) or bool(_SECRET_NAME.search(body.labels[0]))
+
+
+def _assignments(file: Path) -> Iterator[tuple[str, hcl.Attribute]]:
+    data = hcl.read_bytes(file, file.name)
+    if file.suffix != ".json":
+        yield from hcl.parse(data, file.name).attributes.items()
+        return
+    # In a variable file a JSON string is no template.
+    literal = data.removeprefix(b"\xef\xbb\xbf").replace(b"${", b"$${").replace(b"%{", b"%%{")
+    for block in json_source.parse(b'{"locals": %b}' % literal, file.name).blocks():
+        yield from block.attributes.items()

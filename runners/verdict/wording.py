@@ -1,0 +1,117 @@
+"""The sentences of a verdict: one for the run, and one for each finding."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from runners.result import Action, AttributeChange, Finding, Hazard, HazardKind
+from runners.verdict.entries import Entry
+from runners.verdict.state import NULL
+from runners.verdict.subtraction import Cause, Why
+
+# From worst to mildest: the verb, and what it acts on.
+_WORDS = {
+    Action.DELETE: ("deletes", "resource"),
+    Action.REPLACE: ("replaces", "resource"),
+    Action.CREATE: ("creates", "resource"),
+    Action.UPDATE: ("updates", "resource"),
+    Action.READ: ("defers", "data read"),
+    Action.CHECK: ("fails", "check"),
+    Action.FORGET: ("forgets", "resource"),
+    Action.IMPORT: ("imports", "resource"),
+    Action.OUTPUT: ("changes", "output"),
+    Action.MOVE: ("moves", "resource"),
+}
+SEVERITY = {action: rank for rank, action in enumerate(_WORDS)}
+_ENGINE_REASONS = {
+    "replace_because_tainted": "it is tainted",
+    "replace_by_triggers": "its replace_triggered_by fires",
+    "delete_because_no_resource_config": "its block is gone",
+    "delete_because_no_module": "its module instance is gone",
+    "delete_because_wrong_repetition": "its count or for_each is added or removed",
+    "delete_because_count_index": "its count is lower",
+    "delete_because_each_key": "its key has left for_each",
+    "delete_because_no_move_target": "it is moved to a block that does not exist",
+    "read_because_config_unknown": "its arguments are not known yet",
+    "read_because_dependency_pending": "it depends on a resource that changes",
+}
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def listed(names: Sequence[str], most: int = 3) -> str:
+    shown = list(dict.fromkeys(names))
+    if len(shown) > most:
+        shown[most:] = [f"{len(shown) - most:,} more"]
+    return " and ".join(filter(None, (", ".join(shown[:-1]), *shown[-1:])))
+
+
+def summary(caused: Sequence[Finding], preexisting: Sequence[Finding], hazards: Sequence[Hazard]) -> str:
+    counts = Counter(finding.action for finding in caused)
+    does = [f"{verb} {counted(counts[action], noun)}" for action, (verb, noun) in _WORDS.items() if counts[action]]
+    sentence = listed(does, len(does)) or ("causes no changes" if preexisting else "no changes")
+    risks = [
+        f"stored values are rewritten in {counted(len(hazard.addresses), 'resource')}"
+        if hazard.kind is HazardKind.VALUE_REWRITTEN
+        else "the next init would take an untested release"
+        for hazard in hazards
+        if hazard.blocks
+    ]
+    if risks:
+        sentence += f", {'and' if caused else 'but'} {listed(risks)}"
+    if preexisting:
+        changes = counted(len(preexisting), "other change" if caused else "change")
+        sentence += f"; {changes} {'was' if len(preexisting) == 1 else 'were'} there before"
+    return sentence[0].upper() + sentence[1:]
+
+
+def caused_reason(entry: Entry, cause: Cause, paths: Sequence[str], attributes: Sequence[AttributeChange]) -> str:
+    """`paths` are the cause's, spelt and masked."""
+    does = _does(entry)
+    match cause.why:
+        case Why.NEW:
+            return f"The upgrade {does}{_because(entry, attributes)}."
+        case Why.SAME_SIDES:
+            return f"The plan {does}{_because(entry, attributes)}, and the upgrade is on the branch already."
+        case Why.ACTION if cause.base and cause.base.action is not entry.action:
+            return f"The upgrade {does}{_because(entry, attributes)}, where the base {_does(cause.base)}."
+    but = {
+        Why.ACTION: "in other steps",
+        Why.IMPORT: "does not import the same object",
+        Why.PROVIDER: "with another provider",
+        Why.VALUES: f"plans something else for {listed(paths)}",
+        Why.MARKS: f"the upgrade stops marking {listed(paths)} as sensitive",
+        Why.SOURCE: cause.doubt,
+    }[cause.why]
+    unseen = ", and the plans cannot show the effect" if cause.why is Why.SOURCE and "cannot prove" not in but else ""
+    return f"The base also {_does(cause.base or entry)}, but {but}{unseen}."
+
+
+def preexisting_reason(entry: Entry) -> str:
+    return f"The base also {_does(entry)}."
+
+
+def resolved_reason(entry: Entry) -> str:
+    return f"Only the base {_does(entry)}."
+
+
+def _does(entry: Entry) -> str:
+    does = {
+        Action.READ: "reads it only during the apply",
+        Action.CHECK: "fails this check",
+        Action.FORGET: "drops it from the state and leaves the object running",
+        Action.OUTPUT: {("create",): "adds it", ("delete",): "removes it"}.get(entry.change.actions, "changes it"),
+        Action.MOVE: "moves it to this address",
+    }.get(entry.action, f"{_WORDS[entry.action][0]} {'a deposed object of it' if entry.deposed else 'it'}")
+    return f"imports and {does}" if entry.change.importing != NULL and entry.action is not Action.IMPORT else does
+
+
+def _because(entry: Entry, attributes: Sequence[AttributeChange]) -> str:
+    if entry.action is Action.CHECK:
+        return f": {' '.join(entry.cause.split()).rstrip('.')}" if entry.cause else ""
+    if forcing := [attribute.path for attribute in attributes if attribute.forces_replacement]:
+        return f", because of {listed(forcing)}"
+    if entry.action is Action.UPDATE and attributes:
+        return f" at {listed([attribute.path for attribute in attributes])}"
+    return f", because {_ENGINE_REASONS[entry.cause]}" if entry.cause in _ENGINE_REASONS else ""
