@@ -21,7 +21,7 @@ def scan(path: Path, as_json: bool) -> None:
         found = discovery.scan(path)
     if as_json:
         environments = [_environment_json(environment) for environment in found.environments]
-        click.echo(json.dumps({"environments": environments, "problems": [vars(p) for p in found.problems]}, indent=2))
+        click.echo(json.dumps({"environments": environments, "problems": [vars(p) for p in found.problems]}))
         return
     console = plain_console()
     for environment in found.environments:

@@ -4,7 +4,7 @@ import operator
 import re
 from dataclasses import dataclass, replace
 from enum import StrEnum
-from functools import total_ordering
+from functools import lru_cache, total_ordering
 from typing import Self
 
 from runners.errors import RunnerError
@@ -110,7 +110,8 @@ class Clause:
         return version >= bound and version.padded(fixed) == bound.padded(fixed)
 
 
-def clauses(constraint: str, dialect: Dialect) -> list[Clause]:
+@lru_cache(maxsize=1024)
+def clauses(constraint: str, dialect: Dialect) -> tuple[Clause, ...]:
     found, offset = [], 0
     for text in constraint.split(","):
         match = _CLAUSE.fullmatch(text) if len(text) < 256 else None
@@ -119,7 +120,7 @@ def clauses(constraint: str, dialect: Dialect) -> list[Clause]:
         start, end = match.span("number")
         found.append(Clause(match["operator"], Version.parse(match["number"]), offset + start, offset + end))
         offset += len(text) + 1
-    return found
+    return tuple(found)
 
 
 def admits(constraint: str, version: str | Version, dialect: Dialect) -> bool:

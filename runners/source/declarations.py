@@ -104,7 +104,9 @@ def _declaration(form: Form, name: str, line: int, strings: dict[str, Text | Non
 
 
 def _provider_of(resource: Block) -> str:
-    chosen = resource.attributes.get("provider")
+    # Most resources name no provider, and listing their attributes is a large part of a scan.
+    may_name = isinstance(resource, hcl_json.Block) or b"provider" in (resource.node.text or b"")
+    chosen = resource.attributes.get("provider") if may_name else None
     if chosen and chosen.string:
         return chosen.string.value.partition(".")[0]
     if isinstance(chosen, hcl.Attribute):

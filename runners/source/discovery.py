@@ -51,7 +51,7 @@ def scan(root: Path | Tree) -> Scan:
         pins = root_pins(tree, folder)
         problems.update(pins.problems, _unsupported(load(tree, folder)))
         found = list(_environments(tree, folder, pins))
-        if not any(environment.workspace or environment.backend_files for environment in found):
+        if not any(environment.workspace or environment.stage for environment in found):
             problems.update(_unlisted_workspaces(tree, load(tree, folder)))
         environments += found
     return Scan(tuple(_named_apart(environments)), tuple(sorted(problems)))

@@ -15,6 +15,9 @@ TagLookup = Callable[[str], Mapping[str, str]]
 
 _TRAILING_COMMENT = re.compile(rb'"[ \t)}]*((?:#|//|/\*)[^\r\n]*)')
 _COMMENT_LINE = re.compile(rb"[ \t]*((?:#|//)[^\r\n]*)")
+_VERSION_COMMENT = re.compile(
+    rb"(?i)[#/*]++(?:[ \t:=(]|commit|hash|sha|for|of|pinned|to|at|ref|release|tag|version)*+[\w/@-]*\d\.\d"
+)
 _WORD = re.compile(rb"[\w.+/@-]*\w")
 _VERSION_AT_END = re.compile(rb"(?<![\d.])\d+(?:\.\d+)+(?:-[0-9A-Za-z.-]+)?(?:\+[0-9A-Za-z.-]+)?$")
 
@@ -83,14 +86,17 @@ def tag_products(pins: Iterable[Pin]) -> set[str]:
 def _mentions(data: bytes, text: Text, current: list[Tag]) -> dict[tuple[int, int], str]:
     """The version numbers in comments that describe a commit pin, by their spans."""
     numbers = {tag.number for tag in current}
-    beside = dict(_versions(_TRAILING_COMMENT.match(data, text.end)))
+    comment = _TRAILING_COMMENT.match(data, text.end)
+    beside = dict(_versions(comment))
     line_start = data.rfind(b"\n", 0, text.start)
     line_above = data.rfind(b"\n", 0, max(line_start, 0)) + 1
     above = dict(_versions(_COMMENT_LINE.match(data, line_above)))
     if any(b"source" in data[line_above:start] for start, _ in above):
         above = {}  # an old pin that was commented out
     exact = {span: number for span, number in (above | beside).items() if number in numbers}
-    return exact or (beside if len(beside) == 1 else {})
+    # A comment may be stale, or the commit untagged. Then it moves only if it plainly is a version comment.
+    plain = comment and _VERSION_COMMENT.match(comment[1])
+    return exact or (dict(list(beside.items())[:1]) if plain else {})
 
 
 def _versions(comment: re.Match[bytes] | None) -> Iterator[tuple[tuple[int, int], str]]:

@@ -11,6 +11,7 @@ import tree_sitter_hcl
 from tree_sitter import Language, Node, Parser
 
 from runners.errors import RunnerError
+from runners.source.syntax_errors import error_offset
 
 MAX_BYTES = 5 * 1024 * 1024
 MAX_DEPTH = 256  # levels of the syntax tree; one level of brackets takes two to four
@@ -18,7 +19,6 @@ MAX_DEPTH = 256  # levels of the syntax tree; one level of brackets takes two to
 _LANGUAGE = Language(tree_sitter_hcl.language())
 _EXPONENT = re.compile(rb"(?<![\w.])(?<![A-Za-z_]-)\d++[eE][+-]?\d++")
 _ESCAPE = re.compile(r"\\u[0-9a-fA-F]{4}|\\U000[0-9a-fA-F]{5}|\\.|\$\$\{|%%\{")
-_UNCLOSED = re.compile(rb'[^"{\n]*+\n')
 _SHORT_ESCAPES = {"\\n": "\n", "\\r": "\r", "\\t": "\t"}
 _WRAPPERS = {"expression", "literal_value", "collection_value", "template_expr"}
 
@@ -168,8 +168,8 @@ def parse(data: bytes, name: str, *, shape: bytes | None = None) -> Block:
     root = tree.root_node
     _check_depth(root, source)
     if root.has_error or any(child.type == "object" for child in root.named_children):
-        line = source.line(min([_first_error(root).start_byte, *_open_quotes(root, data)]))
-        raise Unreadable(name, line, "cannot be parsed as HCL. Correct the syntax at or after this line.")
+        line = source.line(error_offset(parser, root, data))
+        raise Unreadable(name, line, "cannot be parsed as HCL. Correct the syntax at or near this line.")
     return Block(source, root)
 
 
@@ -199,7 +199,10 @@ def check_text(data: bytes, name: str) -> None:
 
 def unwrap(node: Node) -> Node:
     """Step through parentheses and the grammar's one-child wrappers."""
-    while node.type in _WRAPPERS and len(children := _code(node)) == 1:
+    while node.type in _WRAPPERS:
+        children = node.named_children
+        if len(children) != 1 and len(children := _code(node)) != 1:
+            break
         node = children[0]
     return node
 
@@ -239,17 +242,3 @@ def _check_depth(root: Node, source: Source) -> None:
             raise Unreadable(source.name, source.line(node.start_byte), reason)
         if node.descendant_count > room:
             stack.extend((child, room - 1) for child in node.children)
-
-
-def _open_quotes(root: Node, data: bytes) -> Iterator[int]:
-    """Where a string is not closed on its line. The grammar reads on, and stumbles only later."""
-    for node in walk(root):
-        if node.type == "quoted_template_start" and _UNCLOSED.match(data, node.end_byte):
-            yield node.end_byte - 1
-
-
-def _first_error(node: Node) -> Node:
-    while child := next((child for child in node.children if child.has_error), None):
-        node = child
-    # An error node starts with whatever did parse before the fault.
-    return next((child for child in node.children if child.type not in ("body", "block", "comment")), node)

@@ -119,11 +119,11 @@ def _settings_files(tree: Tree, folder: str) -> list[str]:
 
 
 def _kept_apart(tree: Tree, root: str, above: str) -> list[str]:
-    """A root's files in a folder such as `above/variables`: those that bear its name, or all if no other root is near."""
+    """A root's files in a folder such as `above/variables`: those that bear its name, or all if it is the only root."""
     known = _SETTINGS_IN.setdefault(tree, {})
     if above not in known:
         folders = [join(above, name) for name in tree.listing(above).folders if SETTINGS_FOLDER.fullmatch(name)]
-        found = (path for folder in folders if not load(tree, folder).files for path in _files_below(tree, folder))
+        found = (path for folder in folders if folder not in find_roots(tree) for path in _files_below(tree, folder))
         known[above] = [path for path in found if _is_settings(path)]
     if not known[above]:
         return []

@@ -25,7 +25,7 @@ def parse(data: bytes, name: str = LOCK_FILE) -> list[Locked]:
     found = []
     for block in hcl.parse(data, name).blocks("provider"):
         attributes = block.attributes
-        version, constraints = block.string("version"), block.string("constraints")
+        version, constraints = (attributes[k].string if k in attributes else None for k in ("version", "constraints"))
         if len(block.labels) != 1 or block.labels[0].count("/") != 2 or version is None:
             reason = "a provider block needs a full address and a version. Run `init` to write the lock file again."
             raise hcl.Unreadable(name, block.line, reason)

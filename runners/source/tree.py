@@ -4,6 +4,7 @@ import os
 import posixpath
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 
 from runners.errors import RunnerError
@@ -132,6 +133,7 @@ class Tree:
         return listing
 
 
+@lru_cache(maxsize=4096)
 def join(folder: str, path: str) -> str:
     return posixpath.normpath(posixpath.join(folder, path))
 
