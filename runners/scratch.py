@@ -63,14 +63,3 @@ def remove(path: Path) -> None:
                     with suppress(OSError):
                         folder.chmod(stat.S_IRWXU)
         shutil.rmtree(path, ignore_errors=True)
-
-
-def inside(checkout: Path, path: Path, what: str) -> Path:
-    """Return `path` with its links followed, or refuse it if it leads out of the checkout."""
-    try:
-        resolved = path.resolve()
-    except (RuntimeError, OSError, ValueError) as error:
-        raise RunnerError(f"{what} is a loop of symlinks or not a valid path. Correct it.") from error
-    if not resolved.is_relative_to(checkout):
-        raise RunnerError(f"{what} leads out of the repository. Use a relative path that stays inside it.")
-    return resolved

@@ -146,7 +146,7 @@ class Conflict(Struct, frozen=True, kw_only=True):
 
 class RevisionSpec(Struct, frozen=True, kw_only=True):
     remote: Remote
-    branch: str  # or HEAD
+    branch: str  # or HEAD, or a full commit hash
     upgrades: tuple[Upgrade, ...]
     environments: tuple[EnvironmentSpec, ...]  # these get edits and lock files
     bystanders: tuple[EnvironmentSpec, ...] = ()  # these get only a footprint, to show coupling

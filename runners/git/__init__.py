@@ -3,7 +3,7 @@
 from runners.git.commits import changes_between, commit_changes, merge, push
 from runners.git.mirrors import fetch_commit, resolve_ref
 from runners.git.refs import branch_head, default_branch, remote_tags, require_branch
-from runners.git.trees import checkout, list_blobs, read_blobs, write_tree
+from runners.git.trees import checkout, list_blobs, read_blobs, read_file, write_tree
 
 __all__ = [
     "branch_head",
@@ -16,6 +16,7 @@ __all__ = [
     "merge",
     "push",
     "read_blobs",
+    "read_file",
     "remote_tags",
     "require_branch",
     "resolve_ref",

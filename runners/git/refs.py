@@ -47,6 +47,9 @@ def branch_head(remote: Remote, branch: str, host: Host) -> str | None:
 
 
 def require_branch(remote: Remote, branch: str, host: Host) -> str:
+    """A full hash stands for itself."""
+    if re.fullmatch("[0-9a-f]{40}", branch):
+        return branch
     if commit := branch_head(remote, branch, host):
         return commit
     branches = list(_branches(remote, host))

@@ -54,3 +54,11 @@ def read_blobs(remote: Remote, commit: str, paths: Iterable[str], host: Host) ->
         size = int(answer.readline().split()[-1])
         contents[path] = answer.read(size + 1)[:-1]
     return contents
+
+
+def read_file(remote: Remote, commit: str, path: str, host: Host) -> bytes | None:
+    """One file's content, through any symlinks that stay in the repository."""
+    mirror, request = fetch_commit(remote, commit, host), os.fsencode(f"{commit}:{path}\n")
+    answer = in_mirror(mirror, "cat-file", "--batch=%(objecttype)", "--follow-symlinks", host=host, stdin=request)
+    kind, _, content = answer.partition(b"\n")
+    return content[:-1] if kind == b"blob" else None

@@ -1,0 +1,129 @@
+"""`lockstep check`: plan an upgrade of a local repository, and say what it changes."""
+
+import signal
+import sys
+from pathlib import Path
+
+import click
+import msgspec
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
+from campaigns.cli.report import markdown, print_report
+from campaigns.cli.scan import printable
+from runners import check as checking
+from runners.host import Host
+from runners.result import Verdict
+from runners.source.upgrades import upgrades_from_options
+from runners.spec import Engine
+
+
+@click.command()
+@click.argument("repo", default=".", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.option("--provider", "providers", multiple=True, metavar="SOURCE=VERSION", help="A provider's target. Repeats.")
+@click.option("--module", "modules", multiple=True, metavar="SOURCE=VERSION", help="A module's target. Repeats.")
+@click.option("--to-engine", metavar="NAME@VERSION", help="The engine's target.")
+@click.option("--init-upgrade", is_flag=True, help="Move everything as far as its constraints allow.")
+@click.option("--downgrade", is_flag=True, help="Also move what is above its target.")
+@click.option("--with", "fixes", multiple=True, metavar="BRANCH", help="A fix to merge first. Repeats.")
+@click.option("--branch", default="HEAD", metavar="BRANCH", help="Check this branch or commit in place of HEAD.")
+@click.option("--env", "environments", multiple=True, metavar="DIR", help="Plan this root, affected or not. Repeats.")
+@click.option("--engine", metavar="NAME@VERSION", help="The engine in use today, if the repository does not say.")
+@click.option("--var-file", "var_files", multiple=True, metavar="FILE", help="Relative to the root. Repeats.")
+@click.option("--backend-config", "backend_configs", multiple=True, metavar="FILE|KEY=VALUE", help="As for init.")
+@click.option("--workspace", default="", metavar="NAME", help="A workspace that exists.")
+@click.option("--jobs", type=click.IntRange(1), help="Environments to plan at once. By default, what the machine fits.")
+@click.option("--time-limit", type=click.IntRange(1), default=3600, metavar="SECONDS", help="For one engine command.")
+@click.option("--json", "as_json", is_flag=True, help="Print JSON and nothing else.")
+@click.option("--markdown", "as_markdown", is_flag=True, help="Print Markdown, as for a pull request comment.")
+def check(
+    repo: Path,
+    providers: tuple[str, ...],
+    modules: tuple[str, ...],
+    to_engine: str | None,
+    init_upgrade: bool,
+    downgrade: bool,
+    fixes: tuple[str, ...],
+    branch: str,
+    environments: tuple[str, ...],
+    engine: str | None,
+    var_files: tuple[str, ...],
+    backend_configs: tuple[str, ...],
+    workspace: str,
+    jobs: int | None,
+    time_limit: int,
+    as_json: bool,
+    as_markdown: bool,
+) -> None:
+    """Plan an upgrade of REPO's HEAD in scratch, and report what the upgrade itself changes. REPO is never changed.
+
+    Exit status: 0 if every environment passes, 1 on an error or a wrong call, otherwise 2.
+    """
+    upgrades = upgrades_from_options(
+        providers, modules, engine=to_engine, init_upgrade=init_upgrade, downgrade=downgrade
+    )
+    if not upgrades:
+        raise click.UsageError("Name an upgrade with --provider, --module, --to-engine or --init-upgrade.")
+    if as_json and as_markdown:
+        raise click.UsageError("Choose one of --json and --markdown.")
+    spec = checking.CheckSpec(
+        repo=repo,
+        upgrades=upgrades,
+        environments=environments,
+        branch=branch.strip(),
+        fixes=tuple(fix.strip() for fix in fixes),
+        engine=Engine.parse(engine) if engine else None,
+        workspace=workspace,
+        var_files=var_files,
+        backend_configs=backend_configs,
+        jobs=jobs,
+    )
+    report = _check_with_progress(spec, time_limit)
+    _print(report, as_json=as_json, as_markdown=as_markdown)
+    results = [each.result for each in report.environments]
+    failed = any(result.verdict is Verdict.ERROR for result in results)
+    sys.exit(1 if failed else 0 if all(result.passes for result in results) else 2)
+
+
+def _check_with_progress(spec: checking.CheckSpec, time_limit: int) -> checking.Report:
+    console = Console(stderr=True)
+    columns = SpinnerColumn(), TimeElapsedColumn(), MofNCompleteColumn(), TextColumn("{task.description}", markup=False)
+    # A CI job is cancelled with SIGTERM, and should clean up as after Ctrl-C.
+    earlier = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
+            task = progress.add_task("Starting", total=None)
+            host = Host(
+                progress=lambda line: progress.update(task, description=printable(line)[: max(console.width - 24, 20)]),
+                time_limit=time_limit,
+                inherit_environment=True,
+            )
+            return checking.check(spec, host, lambda done, total: progress.update(task, completed=done, total=total))
+    finally:
+        signal.signal(signal.SIGTERM, earlier)
+
+
+def _print(report: checking.Report, *, as_json: bool, as_markdown: bool) -> None:
+    for note in report.notes:
+        click.echo(f"Note: {printable(note)}", err=True)
+    results = [(each.environment, each.result) for each in report.environments]
+    if as_json:
+        document = {"environments": list(map(_environment_json, report.environments)), "notes": report.notes}
+        click.echo(msgspec.json.format(msgspec.json.encode(document)))
+    elif as_markdown:
+        click.echo(markdown(results), nl=False)
+    else:
+        print_report(results, Console())
+
+
+def _environment_json(checked: checking.Checked) -> dict[str, object]:
+    environment = checked.environment
+    return {
+        "path": checked.path,
+        "name": environment.name,
+        "engine": str(environment.engine),
+        **msgspec.structs.asdict(checked.result),
+        "diagnosis": None,
+        "suggestions": [],
+        "safe_version": None,
+    }

@@ -1,0 +1,112 @@
+"""Every engine command that Lockstep runs. None of them applies, locks or writes a state."""
+
+import tempfile
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+from runners.engine.cliconfig import Method, read_configuration
+from runners.engine.diagnostics import Diagnostic, JsonStream, failure, from_text
+from runners.engine.environment import engine_environment, secrets_in
+from runners.engine.install import find_engine
+from runners.engine.supervisor import Command, supervise
+from runners.git.access import git_environment
+from runners.host import Host
+from runners.spec import Engine, Remote, Variable
+from runners.verdict.masking import Scrubber
+
+_QUIET = ("-input=false", "-no-color")
+_MIRROR_OPTIONS = {"filesystem_mirror": "-fs-mirror", "network_mirror": "-net-mirror"}
+_READ_BACK = 1024 * 1024  # of a failed command's output
+
+
+class Commands:
+    """One engine with one set of variables. Its output goes to files in `scratch`."""
+
+    def __init__(
+        self, engine: Engine, variables: Iterable[Variable], *, scratch: Path, host: Host, scrubber: Scrubber
+    ) -> None:
+        self.engine, self.host, self._scrubber = engine, host, scrubber
+        self._folder = Path(tempfile.mkdtemp(prefix="engine-", dir=scratch))
+        self._count = 0
+        self.env = engine_environment(variables, host)
+        self.configuration = read_configuration(engine, self.env)
+        if file := self.configuration.file_for_engine(self._folder):
+            self.env["TF_CLI_CONFIG_FILE"] = str(file)
+        for secret in (*secrets_in(self.env), *self.configuration.tokens.values()):
+            scrubber.add(secret)
+        self._program = find_engine(engine, host)
+
+    def init(self, root: Path, *, plugin_dirs: Sequence[Path], backend_files: Sequence[str], remote: Remote) -> None:
+        """Take providers from `plugin_dirs` alone."""
+        plugins = [f"-plugin-dir={folder}" for folder in plugin_dirs or [self._folder]]
+        backend = [f"-backend-config={file}" for file in backend_files]
+        with git_environment(self.env, remote, self.host) as env:
+            self._run("init", *_QUIET, "-lock=false", *plugins, *backend, cwd=root, env=env)
+
+    def download_providers(self, root: Path) -> None:
+        self._run("init", *_QUIET, "-backend=false", cwd=root)
+
+    def download_modules(self, root: Path, remote: Remote) -> None:
+        with git_environment(self.env, remote, self.host) as env:
+            self._run("get", "-no-color", cwd=root, env=env)
+
+    def lock_platform(self, root: Path, platform: str, method: Method) -> None:
+        """This command ignores the CLI configuration's mirrors, so it is told which to use."""
+        mirror = [f"{_MIRROR_OPTIONS[method.kind]}={method.location}"] if method.kind in _MIRROR_OPTIONS else []
+        self._run("providers lock", "-no-color", f"-platform={platform}", *mirror, cwd=root)
+
+    def workspaces(self, root: Path) -> list[str]:
+        listed = self._run("workspace list", "-no-color", cwd=root).read_text("utf-8", "replace")
+        return [line[2:] for line in listed.splitlines() if line.startswith(("  ", "* "))]
+
+    def pull_state(self, root: Path) -> Path:
+        return self._run("state pull", "-no-color", cwd=root, private=True)
+
+    def show(self, root: Path, plan_file: Path) -> Path:
+        return self._run("show", "-json", "-no-color", str(plan_file), cwd=root, private=True)
+
+    def plan(self, root: Path, plan_file: Path, var_files: Sequence[str]) -> tuple[int, tuple[Diagnostic, ...]]:
+        """The detailed exit code, 0 or 2, and the warnings."""
+        options = (*_QUIET, "-json", "-lock=false", "-detailed-exitcode", f"-out={plan_file}")
+        command = self._command("plan", [*options, *(f"-var-file={file}" for file in var_files)], root, self.env)
+        stream = JsonStream(self._scrubber.scrub, self.host.progress)
+        status = self._supervise(command, stream)
+        errors = _text(command.stderr)
+        # A crash of the engine also exits with 2.
+        crashed = not plan_file.exists() or any(found.severity == "error" for found in stream.diagnostics)
+        if status not in (0, 2) or crashed:
+            raise self._failure(command, status, "".join(stream.other_lines) + errors, stream.diagnostics)
+        return status, tuple(stream.diagnostics)
+
+    def _run(
+        self, name: str, *arguments: str, cwd: Path, env: dict[str, str] | None = None, private: bool = False
+    ) -> Path:
+        """Return the file that holds standard output, which is never quoted if it is `private`."""
+        command = self._command(name, arguments, cwd, env or self.env)
+        if status := self._supervise(command):
+            raise self._failure(command, status, _text(command.stderr) or ("" if private else _text(command.stdout)))
+        return command.stdout
+
+    def _command(self, name: str, arguments: Sequence[str], cwd: Path, env: dict[str, str]) -> Command:
+        self._count += 1
+        return Command(
+            title=f"{self.engine.name} {name}",
+            argv=[str(self._program), *name.split(), *arguments],
+            cwd=cwd,
+            env=env | {"PWD": str(cwd)},
+            stdout=self._folder / f"{self._count}.out",
+            stderr=self._folder / f"{self._count}.err",
+        )
+
+    def _supervise(self, command: Command, on_line: Callable[[bytes], None] | None = None) -> int:
+        self.host.progress(f"Running {command.title}")
+        return supervise(command, self.host, on_line)
+
+    def _failure(self, command: Command, status: int, text: str, known: Sequence[Diagnostic] = ()) -> Exception:
+        scrub = self._scrubber.scrub
+        return failure(command.title, status, [*known, *from_text(text, scrub)], scrub(text))
+
+
+def _text(path: Path) -> str:
+    with path.open("rb") as file:
+        return file.read(_READ_BACK).decode(errors="replace")

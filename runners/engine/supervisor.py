@@ -1,0 +1,79 @@
+"""Watch one engine command: its output, its time and its caller's patience."""
+
+import subprocess
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+from runners.errors import Cancelled, RunnerError
+from runners.host import Host
+from runners.process import process_group
+
+MAX_OUTPUT = 1024 * 1024 * 1024
+
+
+@dataclass(frozen=True, kw_only=True)
+class Command:
+    title: str  # what messages call it, such as "terraform plan"
+    argv: Sequence[str]
+    cwd: Path
+    env: Mapping[str, str]
+    stdout: Path  # files, since a provider that holds a pipe open would keep its reader waiting
+    stderr: Path
+    max_output: int = MAX_OUTPUT
+
+
+def supervise(command: Command, host: Host, on_line: Callable[[bytes], None] | None = None) -> int:
+    """Return the exit status. However this returns or raises, the engine and its providers have ended."""
+    deadline = time.monotonic() + host.time_limit
+    _check_cancel(host)
+    try:
+        with (
+            command.stdout.open("wb") as stdout,
+            command.stderr.open("wb") as stderr,
+            command.stdout.open("rb") as tail,
+            process_group(command.argv, cwd=command.cwd, env=command.env, stdout=stdout, stderr=stderr) as process,
+        ):
+            while True:
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(0.03)
+                _check_cancel(host)
+                _check_size(command)
+                if on_line:
+                    _forward(tail, on_line)
+                if process.returncode is not None:
+                    return process.returncode
+                if time.monotonic() > deadline:
+                    raise RunnerError(
+                        f"{command.title} did not finish within the time limit of {host.time_limit:g} s. "
+                        "Look for a provider that hangs, or raise the limit."
+                    )
+    except OSError as error:
+        raise RunnerError(f"Cannot run {command.title}: {error}. Check the engine and the free disk space.") from error
+
+
+def _check_cancel(host: Host) -> None:
+    if host.cancel.is_set():
+        raise Cancelled("Cancelled.")
+
+
+def _check_size(command: Command) -> None:
+    if command.stdout.stat().st_size + command.stderr.stat().st_size > command.max_output:
+        raise RunnerError(
+            f"{command.title} wrote more than the limit of {command.max_output >> 20} MB. "
+            "Split the root into smaller states."
+        )
+
+
+def _forward(tail: IO[bytes], on_line: Callable[[bytes], None]) -> None:
+    """Pass on whole lines only: half a secret would get past the scrubber. Stop at what was there at the start."""
+    position = tail.tell()
+    end = tail.seek(0, 2)
+    tail.seek(position)
+    while position < end and (line := tail.readline(end - position)).endswith(b"\n"):
+        position += len(line)
+        on_line(line)
+    tail.seek(position)

@@ -1,0 +1,52 @@
+"""A user's own checkout, which is only ever read."""
+
+import os
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from runners.errors import RunnerError
+from runners.git.command import GitFailed, git
+from runners.host import Host
+from runners.spec import Remote
+
+
+@dataclass(frozen=True)
+class LocalRepository:
+    top: Path
+    folder: str  # the part of it that was named, relative to `top`
+    host: Host
+
+    @classmethod
+    def at(cls, path: Path, host: Host) -> Self:
+        try:
+            answer = git("rev-parse", "--show-prefix", cwd=path, host=host)
+        except GitFailed as error:
+            raise RunnerError(
+                f"Cannot read {path} as a git repository: {error}. Lockstep checks committed files, so give a folder "
+                "of a git checkout."
+            ) from None
+        folder = Path(os.fsdecode(answer).removesuffix("\n"))
+        return cls([path.resolve(), *path.resolve().parents][len(folder.parts)], str(folder), host)
+
+    @property
+    def remote(self) -> Remote:
+        return Remote(url=str(self.top))
+
+    def commit(self, name: str) -> str:
+        """Of a branch, here or on origin, or of any other revision."""
+        for spelling in name, f"origin/{name}":
+            with suppress(GitFailed):
+                return self._git("rev-parse", "--verify", "--end-of-options", f"{spelling}^{{commit}}")
+        if name == "HEAD":
+            raise RunnerError(f"{self.top} has no commit yet. Lockstep checks committed files, so commit them first.")
+        raise RunnerError(f"{self.top} has no branch or commit {name!r}. Fetch it, or see `git branch --all`.")
+
+    def is_dirty(self) -> bool:
+        return bool(self._git("status", "--porcelain", "--ignore-submodules", "--", f":(literal){self.folder}"))
+
+    def _git(self, *arguments: str) -> str:
+        # Without this, `status` would rewrite the index.
+        output = git(*arguments, cwd=self.top, host=self.host, env={"GIT_OPTIONAL_LOCKS": "0"})
+        return output.decode(errors="replace").strip()

@@ -1,0 +1,106 @@
+"""Run `init` in a working copy, and read back what the engine really installed."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import msgspec
+from msgspec import Struct
+
+from runners.engine.commands import Commands
+from runners.engine.diagnostics import EngineError
+from runners.engine.store import stored_provider
+from runners.errors import Cancelled, RunnerError
+from runners.git.command import git
+from runners.planning.installed import Installed, InstalledModule
+from runners.planning.working_copy import WorkingCopy, with_resolved
+from runners.source import lockfile
+from runners.source.addresses import SourceKind, module_source, provider_source
+from runners.spec import ProviderRelease, Remote
+
+
+class _Record(Struct, rename="pascal"):
+    key: str
+    source: str
+    dir: str
+    version: str = ""
+
+
+class _Manifest(Struct, rename="pascal"):
+    modules: list[_Record] = []
+
+
+def initialise(
+    root: Path, copy: WorkingCopy, before: Iterable[ProviderRelease], commands: Commands, remote: Remote
+) -> Installed:
+    """`before` are the base side's providers: the state may still need one that the upgrade drops."""
+    wanted = {provider_source(release.source) for release in copy.providers}
+    releases = with_resolved(copy.providers, (each for each in before if provider_source(each.source) not in wanted))
+    plugin_dirs, missing = _from_store(releases, commands)
+    _write_lock(root, releases, copy.committed)
+    # Named in TF_WORKSPACE, a mistyped workspace would be created. Named here, `init` looks for it first.
+    (root / ".terraform" / "environment").write_text(copy.workspace, "utf-8")
+    try:
+        commands.init(root, plugin_dirs=plugin_dirs, backend_files=copy.backend_files, remote=remote)
+    except EngineError as error:
+        if "Currently selected workspace" in str(error):
+            raise _no_workspace(copy.workspace, []) from None
+        raise next((cause for address, cause in missing.items() if address in str(error)), error) from None
+    if copy.workspace != "default":
+        existing = commands.workspaces(root)
+        if copy.workspace not in existing or (root / ".terraform" / "environment").read_text("utf-8") != copy.workspace:
+            raise _no_workspace(copy.workspace, existing)
+    lock = root / lockfile.LOCK_FILE
+    providers = tuple(lockfile.parse(lock.read_bytes())) if lock.exists() else ()
+    _write_lock(root, (locked.release for locked in providers), {})
+    return Installed(providers, installed_modules(root, commands), copy.held)
+
+
+def _from_store(releases: Iterable[ProviderRelease], commands: Commands) -> tuple[list[Path], dict[str, RunnerError]]:
+    """A lock file may name a provider that nothing needs any more, so a failure waits for `init` to miss it."""
+    folders, missing = [], {}
+    own_registry = {provider_source(r.source) for r in releases if r.source.startswith(commands.engine.registry_host)}
+    for release in releases:
+        source = provider_source(release.source)
+        if source in own_registry and not release.source.startswith(commands.engine.registry_host):
+            continue
+        try:
+            folders.append(stored_provider(release, commands))
+        except Cancelled:
+            raise
+        except RunnerError as error:
+            missing[source] = error
+    return folders, missing
+
+
+def _write_lock(root: Path, releases: Iterable[ProviderRelease], constraints: dict[str, str]) -> None:
+    """No hashes: the store has checked them, and with them every command would hash every provider again.
+
+    The constraints are there so that `init` refuses here a line that it would refuse in the delivered file.
+    """
+    data = b""
+    for release in releases:
+        data = lockfile.put(data, ProviderRelease(release.source, release.version), constraints.get(release.source, ""))
+    (root / lockfile.LOCK_FILE).write_bytes(data)
+
+
+def _no_workspace(workspace: str, existing: list[str]) -> RunnerError:
+    others = f" It has: {', '.join(existing[:20])}." if existing else ""
+    return RunnerError(
+        f"The backend has no workspace {workspace!r}, and Lockstep never creates one.{others} "
+        "Correct the environment's workspace or its backend settings."
+    )
+
+
+def installed_modules(root: Path, commands: Commands) -> tuple[InstalledModule, ...]:
+    manifest = root / ".terraform" / "modules" / "modules.json"
+    records = msgspec.json.decode(manifest.read_bytes(), type=_Manifest).modules if manifest.exists() else []
+    folders = {"": "."} | {record.key: record.dir for record in records}
+    modules = [InstalledModule("", module_source("."), "", ".", direct=True)]
+    for record in filter(lambda record: record.key, records):
+        source, commit = module_source(record.source), ""
+        # A package that is called twice is cloned once, and copied without its `.git`.
+        if source.kind is SourceKind.GIT and (clone := manifest.parent / record.key / ".git").is_dir():
+            commit = git("rev-parse", "HEAD", host=commands.host, env={"GIT_DIR": str(clone)}).decode().strip()
+        direct = not folders.get(record.key.rpartition(".")[0], "").startswith(".terraform/")
+        modules.append(InstalledModule(record.key, source, record.version, record.dir, direct=direct, commit=commit))
+    return tuple(modules)

@@ -1,0 +1,135 @@
+"""What a revision does to one environment: its releases, its lock file, and what stands in its way."""
+
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from runners.errors import Cancelled, RunnerError, TransientError
+from runners.planning.targets import upgraded_engine
+from runners.planning.working_copy import plannable_modules, read_lock
+from runners.revision.conflicts import against_engine
+from runners.revision.lock_files import count_platforms, updated_lock
+from runners.revision.module_targets import is_concerned, module_targets
+from runners.revision.packages import Packages
+from runners.revision.providers import ProviderChoice
+from runners.revision.releases import BadTarget, Releases
+from runners.revision.requirements import Requirements
+from runners.source import lockfile
+from runners.source.hcl import Unreadable
+from runners.source.modules import Pin
+from runners.source.pins import root_pins
+from runners.source.refs import Tag
+from runners.source.scope import matches
+from runners.source.tree import Tree, join
+from runners.spec import Conflict, EnvironmentSpec, ProviderRelease, Resolution, Upgrade, UpgradeKind
+
+
+@dataclass
+class Outcome:
+    environment: EnvironmentSpec
+    uses: set[Upgrade] = field(default_factory=set)
+    fully_read: bool = False  # if not, it may use more
+    base: Resolution = field(default_factory=Resolution)
+    upgraded: Resolution = field(default_factory=Resolution)
+    conflicts: list[Conflict] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    error: RunnerError | None = None
+
+    @property
+    def is_transient(self) -> bool:
+        return isinstance(self.error, TransientError) or isinstance(self.error and self.error.__cause__, TransientError)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reviser:
+    base: Tree
+    edited: Tree  # with the fixes and the edited pins
+    upgrades: tuple[Upgrade, ...]
+    targets: dict[Upgrade, Tag]
+    edit_conflicts: tuple[Conflict, ...]
+    releases: Releases
+    packages: Packages
+    use_engine: bool  # False for a preview, which resolves no provider and writes no lock file
+    locks: dict[str, bytes] = field(default_factory=dict)  # new content by path
+
+    def glance(self, environment: EnvironmentSpec) -> Outcome:
+        """From the repository's own files alone."""
+        outcome = Outcome(environment, {u for u in self.upgrades if u.kind in _EVERYWHERE})
+        with suppress(Unreadable):
+            self._note_uses(outcome, list(root_pins(self.edited, environment.path).pins))
+        return outcome
+
+    def revise(self, environment: EnvironmentSpec) -> Outcome:
+        outcome = self.glance(environment)
+        try:
+            self._revise(outcome)
+        except (BadTarget, Cancelled):
+            raise
+        except RunnerError as error:
+            outcome.error = error
+        return outcome
+
+    def _revise(self, outcome: Outcome) -> None:
+        environment = outcome.environment
+        engine = upgraded_engine(environment.engine, self.upgrades)
+        modules = plannable_modules(self.edited, environment, engine)
+        root, files = modules[0].folder, {file.file for module in modules for file in module.files.values()}
+        base, upgraded = self._side(environment, upgraded=False), self._side(environment, upgraded=True)
+        upgraded.gather(self.edited, root)
+        self._note_uses(outcome, [requirement.pin for requirement in upgraded.found])
+        outcome.fully_read = upgraded.complete
+        targets = set(module_targets(upgraded, self.targets))
+        base_lock = []
+        with suppress(Unreadable):  # a fix may be what mends the base
+            base.gather(self.base, root)
+            base_lock = read_lock(self.base, root)
+        choice = ProviderChoice(base, upgraded, base_lock, read_lock(self.edited, root))
+        blocking = [conflict for conflict in self.edit_conflicts if conflict.file in files] or list(choice.conflicts())
+        # The engine judges `required_version` for itself, so such a conflict does not stop the plan.
+        outcome.conflicts = [*blocking, *against_engine(upgraded)]
+        outcome.notes += (f"{environment.name}: {note}" for note in choice.notes())
+        if blocking:
+            raise RunnerError("\n".join(f"{each.file}:{each.line}: {each.message}" for each in blocking))
+        if upgraded.failures:
+            raise upgraded.failures[0]
+        if self.use_engine:
+            releases = tuple(choice.upgraded_releases())
+            outcome.base = Resolution(tuple(choice.base_releases()), tuple(sorted(base.ranges, key=str)))
+            outcome.upgraded = Resolution(releases, tuple(sorted(upgraded.ranges | targets, key=str)))
+            self._update_lock(outcome, root, choice, releases)
+
+    def _side(self, environment: EnvironmentSpec, *, upgraded: bool) -> Requirements:
+        engine = upgraded_engine(environment.engine, self.upgrades if upgraded else ())
+        return Requirements(
+            engine, environment.variables, self.upgrades, self.releases, self.packages, upgraded, self.use_engine
+        )
+
+    def _note_uses(self, outcome: Outcome, pins: list[Pin]) -> None:
+        for upgrade in self.upgrades:
+            target = self.targets.get(upgrade)
+            if any(is_concerned(pin, upgrade, target) if target else matches(pin, upgrade) for pin in pins):
+                outcome.uses.add(upgrade)
+
+    def _update_lock(
+        self, outcome: Outcome, root: str, choice: ProviderChoice, releases: tuple[ProviderRelease, ...]
+    ) -> None:
+        link = join(root, lockfile.LOCK_FILE)
+        path = self.edited.resolve(link)
+        if not self.edited.is_file(path):
+            return
+        before = self.locks.get(path, self.edited.read(path))
+        if (after := updated_lock(before, choice, releases, shared=path != link)) != before:
+            self.locks[path] = after
+        for release in releases:
+            old = lockfile.find(choice.lock, release.source)
+            if (
+                old
+                and old.release.version != release.version
+                and count_platforms(release) < count_platforms(old.release)
+            ):
+                outcome.notes.append(
+                    f"{path}: {release.source} had h1 hashes for {count_platforms(old.release)} platforms and now has "
+                    f"{count_platforms(release)}. Name them in LOCKSTEP_PLATFORMS, and check that the mirror has them."
+                )
+
+
+_EVERYWHERE = (UpgradeKind.ENGINE, UpgradeKind.INIT_UPGRADE)

@@ -1,0 +1,103 @@
+"""Which changed files each environment reads, and a digest of all that it reads."""
+
+import hashlib
+from collections.abc import Collection, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+
+import msgspec
+
+from runners.planning.targets import upgraded_engine
+from runners.revision.environment import Outcome
+from runners.source.hcl import Unreadable
+from runners.source.reads import Reads, reads
+from runners.source.tree import Tree, ancestors
+from runners.spec import EnvironmentSpec, Footprint, Upgrade
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """One side's files."""
+
+    tree: Tree
+    blobs: dict[str, tuple[str, str]]
+
+    def reads(self, environment: EnvironmentSpec) -> list[Reads]:
+        with suppress(Unreadable):  # its path leaves the repository, which is its footprint's error
+            return [reads(self.tree, environment.path, (*environment.var_files, *environment.backend_files))]
+        return []
+
+
+@dataclass(frozen=True, kw_only=True)
+class Footprints:
+    base: Snapshot
+    upgraded: Snapshot
+    upgrades: Sequence[Upgrade]
+    outcomes: Sequence[Outcome]
+    changed: Collection[str]
+    fixed: Collection[str]  # those of them that a fix changes
+    groups: Sequence[Sequence[str]]  # a template, then the files generated from it
+
+    def footprint(self, outcome: Outcome, error: str) -> Footprint:
+        name = outcome.environment.name
+        files = self._known[name] | self._likely(outcome)
+        return Footprint(
+            name=name,
+            # One that failed before it was read through may use anything.
+            affected=bool(outcome.uses or files or (error and not outcome.fully_read)),
+            files=tuple(sorted(files)),
+            digest=self._digest(outcome, files, error),
+            base=outcome.base,
+            upgraded=outcome.upgraded,
+            error=error,
+        )
+
+    @cached_property
+    def _reads(self) -> dict[str, list[Reads]]:
+        environments = (outcome.environment for outcome in self.outcomes)
+        return {each.name: self.base.reads(each) + self.upgraded.reads(each) for each in environments}
+
+    @cached_property
+    def _known(self) -> dict[str, set[str]]:
+        """A changed file exists on one side at least, so one side's list has it."""
+        changed = set(self.changed)
+        return {name: {f for side in sides for f in side.files if f in changed} for name, sides in self._reads.items()}
+
+    @cached_property
+    def _unread(self) -> set[str]:
+        return set(self.changed).difference(*self._known.values())
+
+    @cached_property
+    def _fix_has_readers(self) -> bool:
+        return not self._unread.issuperset(self.fixed)
+
+    def _likely(self, outcome: Outcome) -> set[str]:
+        """Changed files that go with what the environment reads, so that they are delivered with it."""
+        name = outcome.environment.name
+        known, likely = self._known[name], set()
+        for template, *generated in self.groups:
+            if not known.isdisjoint([template, *generated]):
+                likely |= {template, *self._unread.intersection(generated)}
+        touched = not known.isdisjoint(self.fixed) if self._fix_has_readers else bool(outcome.uses)
+        if touched or any(side.undetermined for side in self._reads[name]):
+            likely |= self._unread.intersection(self.fixed)
+        return likely
+
+    def _digest(self, outcome: Outcome, files: set[str], error: str) -> str:
+        environment, sides = outcome.environment, self._reads[outcome.environment.name]
+        paths = files.union(*(side.files for side in sides))
+        if any(side.undetermined for side in sides):
+            paths |= self._outside_roots
+        facts = (
+            [(ascii(path), self.base.blobs.get(path), self.upgraded.blobs.get(path)) for path in sorted(paths)],
+            (outcome.base, outcome.upgraded, sorted(map(str, outcome.uses)), ascii(error)),
+            (environment.engine, upgraded_engine(environment.engine, self.upgrades)),
+        )
+        return hashlib.sha256(msgspec.json.encode(facts)).hexdigest()
+
+    @cached_property
+    def _outside_roots(self) -> set[str]:
+        """What an environment is taken to read if it computes a path: every file that is no root's own."""
+        roots = {root for sides in self._reads.values() for side in sides[:1] for root in side.other_roots} - {"."}
+        return {path for path in {*self.base.blobs, *self.upgraded.blobs} if roots.isdisjoint(ancestors(path))}

@@ -1,0 +1,56 @@
+"""Write resolved releases into a lock file as the engine would, and leave every other block alone."""
+
+import os
+from collections.abc import Iterable
+
+from runners.revision.providers import ProviderChoice
+from runners.source import lockfile
+from runners.source.addresses import provider_source
+from runners.source.constraints import Clause, Dialect, Version, clauses
+from runners.spec import ProviderRelease
+
+_USUAL_PLATFORMS = ("linux_amd64", "darwin_arm64")
+_OTHER_PLATFORMS = ("darwin_amd64", "linux_arm64", "windows_amd64")
+# Clauses on the same version stand in this order. `~> 1.2.0` comes before `~> 1.2`.
+_OPERATORS = (">", ">=", "", "~>", "<=", "<", "!=")
+
+
+def platforms_to_keep(entries: Iterable[lockfile.Locked]) -> tuple[str, ...]:
+    """A lock file does not name its platforms, but it has one h1: for each."""
+    if named := os.environ.get("LOCKSTEP_PLATFORMS", "").replace(",", " ").split():
+        return tuple(named)
+    most = max((count_platforms(entry.release) for entry in entries), default=0)
+    return () if most < 2 else _USUAL_PLATFORMS if most == 2 else _USUAL_PLATFORMS + _OTHER_PLATFORMS
+
+
+def count_platforms(release: ProviderRelease) -> int:
+    return sum(value.startswith("h1:") for value in release.hashes)
+
+
+def updated_lock(data: bytes, choice: ProviderChoice, releases: Iterable[ProviderRelease], *, shared: bool) -> bytes:
+    """A `shared` file is another root's too, and so loses no provider."""
+    locked = {entry.release.source: entry.release.version for entry in choice.lock}
+    moved = [r for r in releases if locked.get(r.source) != r.version and choice.belongs_in_lock(r.source)]
+    for release in moved:
+        data = lockfile.put(data, release, normalised(each.pin.constraint for each in choice.needed[release.source]))
+    rehosted = {provider_source(release.source) for release in moved}
+    for address in locked.keys() - choice.needed.keys():
+        if provider_source(address) in rehosted or (address in choice.dropped and not shared):
+            data = lockfile.remove(data, address)
+    if choice.switches:
+        old, new = (f'by "{side.engine.name} init"'.encode() for side in (choice.base, choice.upgraded))
+        data = data.replace(old, new, 1)
+    return data
+
+
+def normalised(constraints: Iterable[str]) -> str:
+    """The one spelling that an engine accepts on a lock file's `constraints` line."""
+    parsed = (clause for text in constraints if text.strip() for clause in clauses(text, Dialect.PROVIDER))
+    return ", ".join(text for *_, text in sorted(set(map(_ranked, parsed))))
+
+
+def _ranked(clause: Clause) -> tuple[Version, int, int, str]:
+    operator, version = "" if clause.exact else clause.operator, clause.version
+    length = 2 if operator == "~>" and len(version.parts) < 3 else 3
+    text = f"{operator} {Version(version.padded(length), version.prerelease, version.build)}".strip()
+    return version, _OPERATORS.index(operator), -length, text

@@ -1,0 +1,52 @@
+"""The exact releases that an environment's module upgrades stand for."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from runners.engine.store import NoSuchRelease
+from runners.revision.releases import BadTarget
+from runners.revision.requirements import Requirements
+from runners.source.addresses import SourceKind
+from runners.source.git_edits import tag_products
+from runners.source.modules import Pin
+from runners.source.refs import Tag, is_commit, is_floating, parse_tag
+from runners.source.scope import Scope, matches
+from runners.source.tree import Tree
+from runners.spec import ModuleRelease, Upgrade, UpgradeKind
+
+
+def target_tags(tree: Tree, upgrades: Sequence[Upgrade]) -> dict[Upgrade, Tag]:
+    """As in the edits, a bare number takes the prefix that all the repository's pins have."""
+    tags = {}
+    for upgrade in upgrades:
+        if upgrade.kind is UpgradeKind.MODULE and (tag := parse_tag(upgrade.target)):
+            products = tag_products(pin for pin in Scope(tree, upgrades, None).every_pin if matches(pin, upgrade))
+            tags[upgrade] = replace(tag, product=products.pop()) if len(products) == 1 and not tag.product else tag
+    return tags
+
+
+def is_concerned(pin: Pin, upgrade: Upgrade, target: Tag) -> bool:
+    """False for another product of the same repository."""
+    tag = None if is_floating(pin.constraint) else parse_tag(pin.constraint)
+    return matches(pin, upgrade) and (tag is None or tag.product == target.product)
+
+
+def module_targets(side: Requirements, targets: dict[Upgrade, Tag]) -> Iterator[ModuleRelease]:
+    for upgrade, target in targets.items():
+        for pin in (each.pin for each in side.found if not each.via and is_concerned(each.pin, upgrade, target)):
+            assert pin.module
+            tag = parse_tag(pin.constraint)
+            if pin.module.kind is SourceKind.REGISTRY:
+                if side.use_engine:
+                    yield _registry_release(side, upgrade)
+            elif is_commit(pin.constraint):
+                yield side.releases.git_module(pin.module, str(target), as_written=False)
+            elif tag and (tag.product, tag.number) == (target.product, target.number):
+                yield side.releases.git_module(pin.module, pin.constraint, as_written=True)
+
+
+def _registry_release(side: Requirements, upgrade: Upgrade) -> ModuleRelease:
+    try:
+        return side.releases.registry_module(upgrade.source, upgrade.target, side.commands)
+    except NoSuchRelease as error:
+        raise BadTarget(str(error)) from None

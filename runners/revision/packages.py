@@ -1,0 +1,47 @@
+"""Remote module packages, fetched once for a revision so that their requirements can be read."""
+
+import json
+import tempfile
+from pathlib import Path
+
+from runners import git
+from runners.engine.commands import Commands
+from runners.host import Host
+from runners.planning.initialise import installed_modules
+from runners.revision.releases import Releases
+from runners.source.addresses import ModuleSource
+from runners.source.tree import Tree
+from runners.spec import Remote
+
+
+class Packages:
+    def __init__(self, releases: Releases, remote: Remote, scratch: Path, host: Host) -> None:
+        self._releases, self._remote, self._scratch, self._host = releases, remote, scratch, host
+
+    def from_git(self, source: ModuleSource) -> tuple[Tree, str]:
+        """The package, and the module's folder in it."""
+        tree = self._releases.once(("git", source.clone_url, source.ref), lambda: self._clone(source))
+        return tree, source.subfolder or "."
+
+    def from_engine(self, source: str, version: str, commands: Commands) -> tuple[Tree, str]:
+        """For registries, archives and buckets, whose protocols the engine knows."""
+        key = ("get", source, version, commands.engine.name, frozenset(commands.configuration.tokens.items()))
+        return self._releases.once(key, lambda: self._get(source, version, commands))
+
+    def _clone(self, source: ModuleSource) -> Tree:
+        module = Remote(url=source.clone_url)
+        commit = self._releases.tags(source.clone_url).get(source.ref)
+        commit = commit or git.resolve_ref(module, source.ref, self._host, self._remote)
+        git.fetch_commit(module, commit, self._host, self._remote)
+        folder = Path(tempfile.mkdtemp(dir=self._scratch), "package")
+        git.write_tree(module, commit, folder, self._host)
+        return Tree(folder)
+
+    def _get(self, source: str, version: str, commands: Commands) -> tuple[Tree, str]:
+        root = Path(tempfile.mkdtemp(dir=self._scratch))
+        call = {"source": source, "version": version} if version else {"source": source}
+        (root / "main.tf.json").write_text(json.dumps({"module": {"wanted": call}}))
+        commands.download_modules(root, self._remote)
+        folder = next(module.dir for module in installed_modules(root, commands) if module.key == "wanted")
+        package = Path(".terraform", "modules", "wanted")
+        return Tree(root / package), str(Path(folder).relative_to(package))

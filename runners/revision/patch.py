@@ -1,0 +1,160 @@
+"""Build a revision's patch for one branch."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from runners import git
+from runners.errors import RunnerError, TransientError
+from runners.git.commits import UNDATED
+from runners.host import Host
+from runners.planning.working_copy import read_lock
+from runners.revision.environment import Outcome, Reviser
+from runners.revision.footprints import Footprints, Snapshot
+from runners.revision.lock_files import platforms_to_keep
+from runners.revision.module_targets import target_tags
+from runners.revision.packages import Packages
+from runners.revision.releases import BadTarget, Releases
+from runners.scratch import scratch_folder
+from runners.source.edits import Edits, plan_edits
+from runners.source.hcl import Unreadable
+from runners.source.lockfile import Locked
+from runners.source.tree import Tree
+from runners.spec import Conflict, EnvironmentSpec, FileChange, Patch, RevisionSpec
+from runners.verdict.masking import Scrubber, learn_spec
+
+
+def build(spec: RevisionSpec, host: Host) -> Patch:
+    """Raises RunnerError if the branch, a fix or a target is at fault. An environment's fault is in its footprint."""
+    return _patch(spec, host, use_engine=True)
+
+
+def preview(spec: RevisionSpec, host: Host) -> Patch:
+    """The edits and conflicts, by git alone: no engine runs, no registry is asked, and no lock file changes."""
+    return _patch(spec, host, use_engine=False)
+
+
+def _patch(spec: RevisionSpec, host: Host, *, use_engine: bool) -> Patch:
+    scrubber = Scrubber()
+    learn_spec(scrubber, spec)
+    try:
+        with scratch_folder(host) as scratch:
+            return _Builder(spec, host, scratch, scrubber).patch(use_engine=use_engine)
+    except RunnerError as error:
+        error.args = (scrubber.scrub(str(error)),)
+        raise
+    except OSError as error:
+        raise RunnerError(f"Cannot build the revision: {error}. Check the free space under {host.home}.") from None
+
+
+class _Builder:
+    def __init__(self, spec: RevisionSpec, host: Host, scratch: Path, scrubber: Scrubber) -> None:
+        self.spec, self.host, self.scratch, self.scrub = spec, host, scratch, scrubber.scrub
+        self.releases = Releases(spec, scratch, host, scrubber)
+        self._trees: dict[str, Tree] = {}
+
+    def patch(self, *, use_engine: bool) -> Patch:
+        spec, host = self.spec, self.host
+        base = fixed = git.require_branch(spec.remote, spec.branch, host)
+        for fix in spec.fixes:
+            fixed = git.merge(spec.remote, fixed, fix, host)
+        host.progress("Editing pins")
+        within = None if spec.edit_everything else _roots(self._tree(fixed), spec.environments)
+        edits = plan_edits(self._tree(fixed), spec.upgrades, within=within, tags=self.releases.tags)
+        edited = self._commit(fixed, edits.contents)
+        reviser = self._reviser(self._tree(base), self._tree(edited), edits, use_engine=use_engine)
+        outcomes = self._outcomes(reviser, edits)
+        upgraded = self._commit(edited, reviser.locks)
+        changes = git.changes_between(spec.remote, base, upgraded, host)
+        footprints = Footprints(
+            base=Snapshot(self._tree(base), git.list_blobs(spec.remote, base, host)),
+            upgraded=Snapshot(self._tree(edited), git.list_blobs(spec.remote, upgraded, host)),
+            upgrades=spec.upgrades,
+            outcomes=outcomes,
+            changed=[change.path for change in changes],
+            fixed=[change.path for change in git.changes_between(spec.remote, base, fixed, host)] if spec.fixes else (),
+            groups=edits.groups,
+        )
+        notes = (*edits.notes, *(note for outcome in outcomes for note in outcome.notes))
+        return Patch(
+            base_commit=base,
+            changes=tuple(replace(change, diff=self.scrub(change.diff)) for change in changes),
+            footprints=tuple(footprints.footprint(each, self.scrub(str(each.error or ""))) for each in outcomes),
+            resolution=self.releases.resolution,
+            conflicts=tuple(replace(each, message=self.scrub(each.message)) for each in _conflicts(edits, outcomes)),
+            notes=tuple(dict.fromkeys(map(self.scrub, notes))),
+        )
+
+    def _reviser(self, base: Tree, edited: Tree, edits: Edits, *, use_engine: bool) -> Reviser:
+        spec = self.spec
+        if use_engine:
+            self.releases.platforms = platforms_to_keep(_locked(edited, (*spec.environments, *spec.bystanders)))
+        return Reviser(
+            base=base,
+            edited=edited,
+            upgrades=spec.upgrades,
+            targets=target_tags(edited, spec.upgrades),
+            edit_conflicts=edits.conflicts,
+            releases=self.releases,
+            packages=Packages(self.releases, spec.remote, self.scratch, self.host),
+            use_engine=use_engine,
+        )
+
+    def _outcomes(self, reviser: Reviser, edits: Edits) -> list[Outcome]:
+        revised = [reviser.revise(environment) for environment in self.spec.environments]
+        if revised and all(outcome.is_transient for outcome in revised):
+            raise TransientError(str(revised[0].error))
+        outcomes = [*revised, *map(reviser.glance, self.spec.bystanders)]
+        used = {upgrade for outcome in outcomes for upgrade in outcome.uses}
+        # A preview does not read registry modules, and an environment that failed has its own message.
+        unread = [each for each in revised if not each.fully_read and (each.error or not reviser.use_engine)]
+        for upgrade in edits.unused:
+            if upgrade not in used and not (unread and (len(unread) == len(revised) or not reviser.use_engine)):
+                raise BadTarget(
+                    f"Nothing uses the {upgrade.kind} {upgrade.source} in these environments. "
+                    "Check its spelling against the inventory, or against `lockstep scan`."
+                )
+        return outcomes
+
+    def _tree(self, commit: str) -> Tree:
+        if commit not in self._trees:
+            git.write_tree(self.spec.remote, commit, self.scratch / commit, self.host)
+            self._trees[commit] = Tree(self.scratch / commit)
+        return self._trees[commit]
+
+    def _commit(self, parent: str, contents: Mapping[str, bytes | None]) -> str:
+        if not contents:
+            return parent
+        blobs = git.list_blobs(self.spec.remote, parent, self.host)
+        changes = [
+            FileChange(path=path, content=content, mode=blobs[path][0] if path in blobs else "100644")
+            for path, content in contents.items()
+        ]
+        return git.commit_changes(self.spec.remote, parent, changes, message="Upgrade", when=UNDATED, host=self.host)
+
+
+def _roots(tree: Tree, environments: Iterable[EnvironmentSpec]) -> list[str]:
+    roots = []
+    for environment in environments:
+        with suppress(Unreadable):  # it gets its error when it is revised
+            roots.append(tree.resolve(environment.path))
+    return roots
+
+
+def _locked(tree: Tree, environments: Iterable[EnvironmentSpec]) -> list[Locked]:
+    entries = []
+    for root in set(_roots(tree, environments)):
+        with suppress(Unreadable):
+            entries += read_lock(tree, root)
+    return entries
+
+
+def _conflicts(edits: Edits, outcomes: Sequence[Outcome]) -> list[Conflict]:
+    """Each once, with the environments that it holds up."""
+    held_up: dict[Conflict, list[str]] = {conflict: [] for conflict in edits.conflicts}
+    for outcome in outcomes:
+        for conflict in dict.fromkeys(outcome.conflicts):
+            held_up.setdefault(conflict, []).append(outcome.environment.name)
+    return [replace(conflict, environments=tuple(names)) for conflict, names in held_up.items()]

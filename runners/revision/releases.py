@@ -1,0 +1,126 @@
+"""Look up each release once, and hold to what an earlier revision of the campaign resolved."""
+
+from collections.abc import Callable, Hashable, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+from runners import git
+from runners.engine import registry
+from runners.engine.commands import Commands
+from runners.engine.store import NoSuchRelease, look_up, require_version
+from runners.errors import Cancelled, RunnerError
+from runners.host import Host
+from runners.planning.targets import moved_tag, newest_admitted
+from runners.source.addresses import ModuleSource, provider_source
+from runners.source.constraints import Dialect
+from runners.source.refs import find_tag, parse_tag
+from runners.spec import Engine, ModuleRelease, ProviderRelease, Resolution, RevisionSpec, Variable
+from runners.verdict.masking import Scrubber
+
+_Answer = TypeVar("_Answer")
+
+
+class BadTarget(RunnerError):
+    """The fault is in the upgrade itself, so it stops the revision and not just one environment."""
+
+
+class Releases:
+    def __init__(self, spec: RevisionSpec, scratch: Path, host: Host, scrubber: Scrubber) -> None:
+        self._remote, self._frozen = spec.remote, spec.resolution
+        self._scratch, self._host, self._scrubber = scratch, host, scrubber
+        self._providers = {(release.source, release.version): release for release in spec.resolution.providers}
+        self._modules = {(release.package, release.version): release for release in spec.resolution.modules}
+        self._answers: dict[Hashable, Any] = {}
+        self.platforms: tuple[str, ...] = ()
+
+    @property
+    def resolution(self) -> Resolution:
+        providers, modules = sorted(self._providers.items()), sorted(self._modules.items())
+        return Resolution(tuple(release for _, release in providers), tuple(release for _, release in modules))
+
+    def once(self, key: Hashable, ask: Callable[[], _Answer]) -> _Answer:
+        """Remembers failures too, or a dead registry would be waited for by every environment."""
+        if key not in self._answers:
+            try:
+                self._answers[key] = ask()
+            except Cancelled:
+                raise
+            except RunnerError as error:
+                self._answers[key] = error
+        answer: _Answer = self._answers[key]
+        if isinstance(answer, RunnerError):
+            raise answer
+        return answer
+
+    def commands(self, engine: Engine, variables: tuple[Variable, ...]) -> Commands:
+        return self.once(
+            ("commands", engine, variables),
+            lambda: Commands(engine, variables, scratch=self._scratch, host=self._host, scrubber=self._scrubber),
+        )
+
+    def provider(self, address: str, version: str, commands: Commands) -> ProviderRelease:
+        if (address, version) not in self._providers:
+            key = ("provider", address, version, _access(commands))
+            self._providers[address, version] = self.once(
+                key, lambda: look_up(address, version, self.platforms, commands)
+            )
+        return self._providers[address, version]
+
+    def newest_provider(self, address: str, constraints: Sequence[str], commands: Commands) -> str:
+        source = provider_source(address)
+        frozen = [release.version for release in self._frozen.providers if provider_source(release.source) == source]
+        if version := newest_admitted(frozen, constraints, Dialect.PROVIDER):
+            return version
+        key = ("versions", address, _access(commands))
+        offered = self.once(key, lambda: registry.provider_versions(address, commands.configuration))
+        return _newest(source, offered, constraints, Dialect.PROVIDER)
+
+    def newest_module(self, package: str, constraint: str, commands: Commands) -> str:
+        frozen = [release.version for release in self._frozen.modules if release.package == package]
+        version = newest_admitted(frozen, [constraint], Dialect.MODULE)
+        return version or _newest(package, self._module_versions(package, commands), [constraint], Dialect.MODULE)
+
+    def registry_module(self, package: str, version: str, commands: Commands) -> ModuleRelease:
+        if (package, version) not in self._modules:
+            require_version(package, version, self._module_versions(package, commands))
+        return self._modules.setdefault((package, version), ModuleRelease(package, version))
+
+    def tags(self, url: str) -> dict[str, str]:
+        return self.once(("tags", url), lambda: git.remote_tags(url, self._host, self._remote))
+
+    def git_module(self, source: ModuleSource, tag: str, *, as_written: bool) -> ModuleRelease:
+        """A tag that a pin will name must exist `as_written`; a commit pin takes it with or without its `v`."""
+        tags = self.tags(source.clone_url)
+        found = find_tag(tag, tags)
+        if found is None:
+            known = sorted(filter(None, map(parse_tag, tags)), key=lambda each: each.version, reverse=True)
+            hint = (
+                f"Its newest are {', '.join(map(str, known[:5]))}. Choose one of those" if known else "Choose another"
+            )
+            raise BadTarget(f"{source.package} has no tag {tag}. {hint}, or push the tag.")
+        if as_written and found != tag:
+            raise RunnerError(f"{source.package} calls that release {found}, not {tag}. Correct the ref in a fix.")
+        release = self._modules.setdefault((source.package, found), ModuleRelease(source.package, found, tags[found]))
+        if release.commit != tags[found]:
+            raise BadTarget(str(moved_tag(release, tags[found])))
+        return release
+
+    def _module_versions(self, package: str, commands: Commands) -> list[str]:
+        key = ("versions", package, commands.engine.name, _access(commands))
+        return self.once(key, lambda: registry.module_versions(package, commands.configuration))
+
+
+def _access(commands: Commands) -> Hashable:
+    """Environments that have the same tokens get the same answers."""
+    return frozenset(commands.configuration.tokens.items())
+
+
+def _newest(source: str, offered: list[str], constraints: Sequence[str], dialect: Dialect) -> str:
+    if version := newest_admitted(offered, constraints, dialect):
+        return version
+    wanted = ", ".join(dict.fromkeys(filter(None, constraints)))
+    found = f"The newest on offer are {', '.join(offered[:-6:-1])}." if offered else "None is on offer."
+    raise NoSuchRelease(
+        f"No release of {source} meets {wanted or 'the request'}. {found} Check its address, its constraints, "
+        "and the mirrors in the CLI configuration."
+    )
