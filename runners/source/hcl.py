@@ -156,6 +156,8 @@ def parse(data: bytes, name: str, *, shape: bytes | None = None) -> Block:
     `shape` is a stand-in of the same length that is parsed instead, as a template needs.
     """
     check_text(data, name)
+    if b"\r" in data and b"\n" not in data:
+        raise Unreadable(name, 1, "ends its lines with CR alone, which no engine reads. Save it with LF or CRLF.")
     source, data = Source(name, data), shape or data
     parser = Parser(_LANGUAGE)
     tree = parser.parse(data)

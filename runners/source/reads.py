@@ -122,8 +122,10 @@ class _Gathering:
     def _add_named(self, named: NamedPath, folder: str) -> str | None:
         """Returns why the path could not be determined, if so."""
         text = named.text.replace("\\", "/")
-        if text.startswith((ANY, "/", "~")):
-            return "A file is read whose path is not written out, or is outside the repository."
+        if text.startswith(ANY):
+            return "A file is read whose path is not written out."
+        if text.startswith(("/", "~")):
+            return None  # no commit can change it
         base = folder if text.startswith(MODULE) else self.root
         relative = re.sub(f"[{MODULE}{ROOT}]", ANY, re.sub(f"^[{MODULE}{ROOT}]/?", "./", text))
         # After an unknown part, nothing says where `..` leads.

@@ -23,7 +23,8 @@ def error_offset(parser: Parser, root: Node, data: bytes) -> int:
 
 def _traced(parser: Parser, data: bytes) -> int | None:
     """Parse again, and note how far the parser had come when it first met an error."""
-    positions, stopped = [(0, 0)], []
+    positions = [(0, 0)]
+    stopped: list[tuple[int, int]] = []
 
     def log(kind: LogType, message: str) -> None:
         if kind == LogType.PARSE and not stopped:

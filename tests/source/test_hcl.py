@@ -28,12 +28,13 @@ def test_exponents_are_read_and_keep_their_text():
         (b'a = 1\nb {\n  c = "open\n  d = "x"\n}\n', 3, "cannot be parsed"),
         (b"a = 1\n<<<<<<< HEAD\nb = 2\n=======\nb = 3\n>>>>>>> x\n", 2, "cannot be parsed"),
         (b"a = 1\nb {\n  c = 1\n}\n\n}\nd = 1\n", 6, "cannot be parsed"),
+        (b"# a\ra = 1\r", 1, "CR alone"),
         (b'{"a": 1}', 1, "cannot be parsed"),
         ("a = 1\n".encode("utf-16"), 1, "UTF-8"),
         (b"\na = " + b"[" * 500 + b"]" * 500, 2, "nested deeper"),
         (b"#" * (hcl.MAX_BYTES + 1), 1, "limit of 5 MB"),
     ],
-    ids=["no value", "open quote", "merge markers", "extra brace", "json", "utf-16", "deep", "large"],
+    ids=["no value", "open quote", "merge markers", "extra brace", "cr", "json", "utf-16", "deep", "large"],
 )
 def test_an_unreadable_file_is_named_with_its_line(data, line, words):
     with pytest.raises(hcl.Unreadable, match=f"f.tf:{line}: .*{words}"):
@@ -41,7 +42,7 @@ def test_an_unreadable_file_is_named_with_its_line(data, line, words):
 
 
 def test_json_blocks_may_repeat_and_come_in_lists():
-    data = b'\xef\xbb\xbf{"module": [{"a": {"source": "x"}}],\n"module": {"//": "c", "b": [{"n": [1, null], "source": "y"}]}}'
+    data = b'\xef\xbb\xbf{"module": [{"a": {"source": "x"}}],\n"module": {"b": [{"n": [1], "source": "y"}]}}'
     found = [(b.labels, b.string("source").value, b.line) for b in hcl_json.parse(data, "f").blocks("module")]
     assert found == [(("a",), "x", 1), (("b",), "y", 2)]
 

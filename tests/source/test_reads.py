@@ -91,6 +91,10 @@ def test_what_only_looks_like_a_path_couples_nothing(repo, expression):
     assert not reads(repo(SIBLINGS | prose | using(expression)), "envs/dev").covers("envs/prod/main.tf")
 
 
+def test_a_file_in_the_home_folder_is_no_concern_of_the_repository(repo):
+    assert reads(repo(SIBLINGS | using('file(pathexpand("~/.ssh/id.pub"))')), "envs/dev").undetermined == ()
+
+
 @pytest.mark.parametrize(
     "files",
     [
