@@ -84,6 +84,7 @@ class Reading:
     def __init__(self, body: Body, resources: Container[str]) -> None:
         self.tokens: list[str] = []
         self.references: list[Reference] = []
+        self.waits_for: list[str] = []  # resources
         self.calls: list[Expression] = []
         self._resources = resources
         self._body(body)
@@ -94,7 +95,8 @@ class Reading:
             known = len(self.references)
             self._node(attribute.source, attribute.expression)
             if name in ("depends_on", "providers", "provider"):  # they pass no value
-                self.references[known:] = [r[:2] for r in self.references[known:] if self._is_resource(r)]
+                self.waits_for += (".".join(r[:2]) for r in self.references[known:] if self._is_resource(r))
+                del self.references[known:]
         for block in sorted(body.blocks, key=lambda block: block.generates):
             self.tokens += "block", block.type, *block.labels
             self._body(block)

@@ -7,7 +7,8 @@ from runners.verdict.configuration import CannotProve
 from runners.verdict.evidence import Planning, data_values
 from runners.verdict.plan import Plan
 from runners.verdict.reach import Kind, Part
-from runners.verdict.values import at, decode, is_empty, same
+from runners.verdict.state import Object
+from runners.verdict.values import decode, is_empty, same
 
 
 @dataclass
@@ -78,21 +79,25 @@ class Proof:
         """A resource has entries of its own, but none says that a name now means another object, or gains a value."""
         if _origin(self._base.plan, old.block, reader) != _origin(self._upgraded.plan, new.block, reader):
             return f"{new.label} is not the object that the base refers to"
-        if new.attribute and self._is_filled(new.block, new.attribute):
-            return f"{new.label}.{new.attribute} has a value that it lacks in the base"
+        if new.attribute is not None and self._is_filled(new.block, new.attribute):
+            return f"{new.label} has a value that it lacks in the base"
         return ""
 
     def _is_filled(self, block: BlockAddress, attribute: str) -> bool:
         if (block, attribute) not in self._filled:
             base, upgraded = self._base.plan.managed, self._upgraded.plan.managed
             self._filled[block, attribute] = any(
-                base[key].values != upgraded[key].values
-                and is_empty(at(decode(base[key].values), (attribute,)))
-                and not is_empty(at(decode(upgraded[key].values), (attribute,)))
+                base[key].values != upgraded[key].values and _gains_value(base[key], upgraded[key], attribute)
                 for key in self._upgraded.plan.managed_by_block.get(block, ())
                 if key in base
             )
         return self._filled[block, attribute]
+
+
+def _gains_value(old: Object, new: Object, attribute: str) -> bool:
+    before, after = decode(old.values) or {}, decode(new.values) or {}
+    names = [attribute] if attribute else before
+    return any(is_empty(before.get(name)) and not is_empty(after.get(name)) for name in names)
 
 
 def _source_doubt(old: Part, new: Part) -> str:

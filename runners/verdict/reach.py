@@ -33,7 +33,7 @@ class Part:
     text: str = ""
     follow: Callable[[], Iterable["Part"]] = tuple
     block: BlockAddress = BlockAddress((), "")  # noqa: RUF009
-    attribute: str = ""  # of a resource or data source; empty if the whole is used
+    attribute: str | None = ""  # of a resource or data source: "" if any may be used, and None if none is
 
     @cached_property
     def parts(self) -> tuple["Part", ...]:
@@ -91,6 +91,8 @@ class Reach:
         def follow() -> Iterator[Part]:
             for reference in reading.references:
                 yield from self._referred(reference, module)
+            for block in (BlockAddress(module, name) for name in reading.waits_for):
+                yield Part(Kind.RESOURCE, str(block), block=block, attribute=None)
             for call in reading.calls:
                 yield from self._called(call, reading, module, label)
             for name, digest in self._files.named(body, module, own=own):

@@ -90,7 +90,7 @@ def marked(marks: Any, path: Steps = ()) -> Iterator[Steps]:
     if marks is True:
         yield path
     elif marks:
-        for step, inner in marks.items() if isinstance(marks, dict) else enumerate(marks):
+        for step, inner in _members(marks, type(marks)).items():
             if inner:
                 yield from marked(inner, (*path, step))
 

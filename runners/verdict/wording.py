@@ -101,7 +101,7 @@ def _does(entry: Entry) -> str:
         Action.READ: "reads it only during the apply",
         Action.CHECK: "fails this check",
         Action.FORGET: "drops it from the state and leaves the object running",
-        Action.OUTPUT: {("create",): "adds it", ("delete",): "removes it"}.get(entry.change.actions, "changes it"),
+        Action.OUTPUT: {"create": "adds it", "delete": "removes it"}.get(entry.change.actions[0], "changes it"),
         Action.MOVE: "moves it to this address",
     }.get(entry.action, f"{_WORDS[entry.action][0]} {'a deposed object of it' if entry.deposed else 'it'}")
     return f"imports and {does}" if entry.change.importing != NULL and entry.action is not Action.IMPORT else does
