@@ -1,0 +1,43 @@
+PYTHON ?= python3
+PORT ?= 8000
+BIN := .venv/bin
+BENCHMARKS := $(basename $(notdir $(wildcard tests/bench/[a-z]*.py)))
+# The checks import the settings, which must not touch anyone's data folder.
+CHECK_HOME := LOCKSTEP_HOME=$(CURDIR)/.venv/home DATABASE_URL= REDIS_URL=
+
+.PHONY: demo test test-slow lint bench constraints
+
+demo: .venv/.installed
+	$(BIN)/lockstep demo --port $(PORT)
+
+test: .venv/.installed-dev
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal
+
+test-slow: .venv/.installed-dev
+	$(BIN)/pytest -m slow
+
+lint: .venv/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(CHECK_HOME) $(BIN)/mypy
+	$(BIN)/lint-imports
+	$(CHECK_HOME) $(BIN)/python manage.py makemigrations --check --dry-run
+
+bench: .venv/.installed-dev
+	for name in $(BENCHMARKS); do $(BIN)/python -m tests.bench.$$name || exit 1; done
+
+# Pins what is installed. Run it after changing a dependency.
+constraints:
+	$(BIN)/pip list --format=freeze --exclude-editable --exclude pip --exclude setuptools > constraints.txt
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Lockstep needs Python 3.11 or newer. Try: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+
+.venv/.installed: pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install -c constraints.txt -e .
+	touch $@
+
+.venv/.installed-dev: pyproject.toml constraints.txt | $(BIN)/pip
+	$(BIN)/pip install -q -c constraints.txt -e '.[dev]'
+	touch $@ .venv/.installed

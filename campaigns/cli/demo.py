@@ -1,0 +1,33 @@
+import os
+
+import click
+
+from campaigns.cli import server, startup
+from campaigns.demo import sample
+from runners.host import Host, default_home
+
+
+@click.command()
+@click.option("--port", default=8000, show_default=True, type=click.IntRange(0, 65535))
+def demo(port: int) -> None:
+    """Serve sample campaigns over sample repositories, on loopback."""
+    listener = server.listen("127.0.0.1", port)
+    # A database of its own keeps sample accounts out of a real installation.
+    home = default_home() / "demo"
+    for name in "DATABASE_URL", "REDIS_URL", "LOCKSTEP_URL":
+        os.environ.pop(name, None)
+    os.environ["LOCKSTEP_HOME"] = str(home)
+    startup.open_database()
+    host = Host(home=home, progress=lambda line: click.echo(line, err=True))
+    built = sample.build(home / "sample", host)
+    os.environ["TF_CLI_CONFIG_FILE"] = str(built.cli_configuration)
+    startup.leave_callers_folder()
+    from campaigns.demo import seed
+
+    passwords = seed.accounts()
+    seed.start_campaigns(built, host)
+    click.echo(f"Lockstep is at {server.address(listener)}")
+    for name, password in passwords.items():
+        click.echo(f"Sign in: {name} {password}")
+    click.echo(f"API token: {seed.token()}")
+    server.Server(listener).run()

@@ -1,0 +1,133 @@
+"""Django's settings, from the environment variables that docs/settings.md lists."""
+
+import os
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import django_stubs_ext
+import environ
+from csp.constants import NONE, SELF
+
+from campaigns.config.keys import secret_key
+from runners.host import default_home
+
+django_stubs_ext.monkeypatch()
+env = environ.Env()
+
+HOME = default_home()
+HOME.mkdir(mode=0o700, parents=True, exist_ok=True)
+SECRET_KEY = secret_key(env, HOME)
+SECRET_KEY_FALLBACKS = env.list("LOCKSTEP_OLD_SECRET_KEYS", default=[])
+DEBUG = False
+
+PUBLIC_URL = env.str("LOCKSTEP_URL", "").rstrip("/")
+_public = urlsplit(PUBLIC_URL)
+ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *filter(None, [_public.hostname])]
+CSRF_TRUSTED_ORIGINS = [f"{_public.scheme}://{_public.netloc}"] if PUBLIC_URL else []
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _public.scheme == "https"
+if SESSION_COOKIE_SECURE:
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+
+if env.str("DATABASE_URL", ""):
+    DATABASES = {"default": env.db_url("DATABASE_URL") | {"CONN_MAX_AGE": 60, "CONN_HEALTH_CHECKS": True}}
+else:
+    DATABASES = {
+        "default": {
+            "ENGINE": "django.db.backends.sqlite3",
+            "NAME": HOME / "lockstep.sqlite3",
+            "OPTIONS": {"transaction_mode": "IMMEDIATE", "timeout": 30, "init_command": "PRAGMA journal_mode=WAL"},
+        }
+    }
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+# Sign-in throttling counts in the cache, so every web process must share it.
+CACHES = {"default": {"BACKEND": "django.core.cache.backends.db.DatabaseCache", "LOCATION": "lockstep_cache"}}
+
+REDIS_URL = env.str("REDIS_URL", "")
+CONCURRENCY = env.int("LOCKSTEP_CONCURRENCY", os.cpu_count() or 1)
+LEASE_SECONDS = env.int("LOCKSTEP_LEASE_SECONDS", 60)
+FOLLOW_SECONDS = env.int("LOCKSTEP_FOLLOW_SECONDS", 60)
+TIME_LIMIT_SECONDS = env.int("LOCKSTEP_TIME_LIMIT_SECONDS", 3600)
+
+INSTALLED_APPS = [
+    "campaigns",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.humanize",
+    "django.contrib.messages",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+    "allauth",
+    "allauth.account",
+    "django_htmx",
+    "ninja",
+    "template_partials",
+]
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "csp.middleware.CSPMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django_htmx.middleware.HtmxMiddleware",
+    "campaigns.web.middleware.SignInRequired",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "allauth.account.middleware.AccountMiddleware",
+]
+ROOT_URLCONF = "campaigns.config.urls"
+
+# A wheel has these two folders inside the app, where Django finds them by itself. A checkout has them at the top.
+_APP = Path(__file__).resolve().parent.parent
+_IN_CHECKOUT = not (_APP / "templates").is_dir()
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [_APP.parent / "templates"] if _IN_CHECKOUT else [],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "builtins": ["campaigns.web.filters", "template_partials.templatetags.partials"],
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+                "campaigns.web.pages.permissions",
+            ],
+        },
+    }
+]
+STATIC_URL = "/static/"
+STATICFILES_DIRS = [_APP.parent / "static"] if _IN_CHECKOUT else []
+WHITENOISE_USE_FINDERS = True
+# A campaign's form has one field for each environment.
+DATA_UPLOAD_MAX_NUMBER_FIELDS = 20_000
+CONTENT_SECURITY_POLICY = {
+    "DIRECTIVES": {"default-src": [SELF], "object-src": [NONE], "base-uri": [NONE], "frame-ancestors": [NONE]}
+}
+
+AUTH_USER_MODEL = "campaigns.User"
+AUTHENTICATION_BACKENDS = ["allauth.account.auth_backends.AuthenticationBackend"]
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator", "OPTIONS": {"min_length": 12}},
+    {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
+]
+ACCOUNT_ADAPTER = "campaigns.web.signin.AccountAdapter"
+ACCOUNT_EMAIL_VERIFICATION = "none"
+ACCOUNT_SESSION_REMEMBER = True
+LOGIN_URL = "account_login"
+LOGIN_REDIRECT_URL = "campaigns"
+
+TIME_ZONE = "UTC"
+USE_I18N = False
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s %(message)s"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    "loggers": {
+        "campaigns": {"level": env.str("LOCKSTEP_LOG_LEVEL", "INFO").upper()},
+        "django.request": {"level": "ERROR"},
+    },
+}

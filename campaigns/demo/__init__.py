@@ -1,0 +1,1 @@
+"""The sample repositories and campaigns of `lockstep demo`."""

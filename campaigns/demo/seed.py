@@ -1,0 +1,46 @@
+"""The demo's accounts and campaigns, made through the same workflow as anyone's."""
+
+import secrets
+from datetime import timedelta
+
+from campaigns.demo.sample import Sample
+from campaigns.models import Repository, Role, Scope, Stage, User
+from campaigns.worker import scanning
+from campaigns.workflow import campaigns, people, repositories
+from runners.host import Host
+from runners.source.upgrades import parse_upgrade
+from runners.spec import UpgradeKind
+
+ACCOUNTS = {"admin": [Role.ADMIN, Role.OPERATOR, Role.AUDITOR], "approver": [Role.APPROVER]}
+
+
+def accounts() -> dict[str, str]:
+    """Returns each account's password. They are new at every start, since only hashes are kept."""
+    passwords = {name: secrets.token_hex(8) for name in ACCOUNTS}
+    for name, roles in ACCOUNTS.items():
+        user = User.objects.filter(username=name).first() or User(username=name)
+        user.roles, user.is_active = list(roles), True
+        people.save(user, Stage.objects.all(), passwords[name], by=None)
+    return passwords
+
+
+def token() -> str:
+    admin = User.objects.get(username="admin")
+    for old in admin.tokens.filter(name="demo", revoked_at=None):
+        people.revoke_token(old, by=admin)
+    return people.issue_token("demo", [Scope.READ, Scope.EXPORT], timedelta(days=30), by=admin)
+
+
+def start_campaigns(sample: Sample, host: Host) -> None:
+    admin = User.objects.get(username="admin")
+    repository = Repository.objects.filter(url=str(sample.remote)).first()
+    repository = repository or repositories.save(Repository(name="platform", url=str(sample.remote)), {}, by=admin)
+    if repository.campaigns.exists():
+        return
+    scanning.scan(repository.pk, host)()
+    everywhere = list(repository.environments.values_list("pk", flat=True))
+    for title, upgrade in {
+        "Upgrade the random provider to 3.9.0": parse_upgrade(UpgradeKind.PROVIDER, "hashicorp/random", "3.9.0"),
+        "Upgrade the service module to v2.0.0": parse_upgrade(UpgradeKind.MODULE, sample.service, "v2.0.0"),
+    }.items():
+        campaigns.create(repository, [upgrade], everywhere, title=title, by=admin)

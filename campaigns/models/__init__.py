@@ -1,0 +1,42 @@
+"""Tables and their invariants. Only `campaigns.workflow` changes them."""
+
+from campaigns.models.campaign import Campaign, CampaignStage, Rollout
+from campaigns.models.environment import Environment, Pin
+from campaigns.models.event import Event
+from campaigns.models.job import Job, Worker
+from campaigns.models.people import ApiToken, Role, Scope, User
+from campaigns.models.preview import Preview
+from campaigns.models.promotion import Delivery, Promotion
+from campaigns.models.repository import DeliveryMode, Repository
+from campaigns.models.review import Review
+from campaigns.models.revision import BranchPatch, Revision
+from campaigns.models.run import LogChunk, Run
+from campaigns.models.stage import Stage
+from campaigns.models.variable import Variable
+
+__all__ = [
+    "ApiToken",
+    "BranchPatch",
+    "Campaign",
+    "CampaignStage",
+    "Delivery",
+    "DeliveryMode",
+    "Environment",
+    "Event",
+    "Job",
+    "LogChunk",
+    "Pin",
+    "Preview",
+    "Promotion",
+    "Repository",
+    "Review",
+    "Revision",
+    "Role",
+    "Rollout",
+    "Run",
+    "Scope",
+    "Stage",
+    "User",
+    "Variable",
+    "Worker",
+]

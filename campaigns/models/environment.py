@@ -1,0 +1,90 @@
+from typing import Any
+
+from django.db import models
+from django.urls import reverse
+
+from campaigns.models import validators
+from runners.spec import DEFAULT_ENGINE, Engine, EnvironmentSpec, Variable
+
+
+class EnvironmentQuerySet(models.QuerySet["Environment"]):
+    def in_use(self) -> "EnvironmentQuerySet":
+        return self.filter(ignored=False, missing=False)
+
+
+class Environment(models.Model):
+    # What decides which state is planned, and how.
+    SETTINGS = ("path", "branch", "engine", "workspace", "var_files", "backend_files", "backend_values")
+
+    repository = models.ForeignKey("campaigns.Repository", models.CASCADE, related_name="environments")
+    name = models.CharField(max_length=300)
+    stage = models.ForeignKey("campaigns.Stage", models.PROTECT, null=True, blank=True, related_name="environments")
+    path = models.CharField("root folder", max_length=500, validators=[validators.inner_path])
+    branch = models.CharField(
+        max_length=200, blank=True, validators=[validators.branch_name], help_text="Empty means the base branch."
+    )
+    engine = models.CharField(max_length=40, default=str(DEFAULT_ENGINE), validators=[validators.engine_name])
+    workspace = models.CharField(max_length=90, blank=True, validators=[validators.workspace_name])
+    var_files = models.JSONField(default=list, blank=True)
+    backend_files = models.JSONField(default=list, blank=True)
+    backend_values = models.JSONField(default=dict, blank=True)
+    lock_file = models.CharField(max_length=600, blank=True)  # empty where none is committed
+    ignored = models.BooleanField(default=False, help_text="It is not an environment. Campaigns take no notice of it.")
+
+    discovered_as = models.CharField(max_length=64, blank=True)  # empty if a person added it
+    corrected = models.JSONField(default=list)  # the fields that a person set, which a scan leaves alone
+    missing = models.BooleanField(default=False)  # its folder is gone from its branch
+    # Rises with every change to its settings, variables or remote. Runs and reviews of an older edition don't stand.
+    edition = models.PositiveIntegerField(default=1)
+
+    objects = EnvironmentQuerySet.as_manager()
+
+    class Meta:
+        ordering = ["name"]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["repository", "name"],
+                name="one_environment_per_name",
+                violation_error_message="This repository has an environment of that name.",
+            )
+        ]
+
+    def __str__(self) -> str:
+        return self.name
+
+    def get_absolute_url(self) -> str:
+        return reverse("environment", args=[self.pk])
+
+    def settings(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in self.SETTINGS}
+
+    def spec(self, variables: tuple[Variable, ...] = ()) -> EnvironmentSpec:
+        return EnvironmentSpec(
+            name=self.name,
+            path=self.path,
+            engine=Engine.parse(self.engine),
+            workspace=self.workspace,
+            var_files=tuple(self.var_files),
+            backend_files=tuple(self.backend_files),
+            backend_values=tuple(self.backend_values.items()),
+            variables=variables,
+        )
+
+
+class Pin(models.Model):
+    """A constraint as the last scan found it, with the lock file's version and hashes."""
+
+    environment = models.ForeignKey(Environment, models.CASCADE, related_name="pins")
+    kind = models.CharField(max_length=10)
+    source = models.TextField()
+    constraint = models.TextField(blank=True)
+    locked = models.TextField(blank=True)
+    hashes = models.JSONField(default=list)
+    file = models.TextField(blank=True)
+    line = models.PositiveIntegerField(null=True)
+
+    class Meta:
+        indexes = [models.Index(fields=["kind", "source"])]
+
+    def __str__(self) -> str:
+        return f"{self.source} {self.constraint}"

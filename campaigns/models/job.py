@@ -1,0 +1,48 @@
+from django.db import models
+from django.db.models.functions import Now
+
+from campaigns.models.stage import DEFAULT_QUEUE
+
+
+class Job(models.Model):
+    """Work that a worker owes. The row goes when the result is stored. Its times come from the database's clock."""
+
+    class Kind(models.TextChoices):
+        SCAN = "scan"
+        PREVIEW = "preview"
+        REVISE = "revise"
+        PLAN = "plan"
+        DELIVER = "deliver"
+        FOLLOW = "follow"
+
+    kind = models.CharField(max_length=20, choices=Kind)
+    subject_id = models.BigIntegerField()
+    campaign = models.ForeignKey("campaigns.Campaign", models.CASCADE, null=True, related_name="jobs")
+    queue = models.CharField(max_length=40, default=DEFAULT_QUEUE)
+    due_at = models.DateTimeField(db_default=Now())
+    attempts = models.PositiveSmallIntegerField(default=0)
+    lease = models.UUIDField(null=True)
+    lease_expires_at = models.DateTimeField(null=True)
+    worker = models.CharField(max_length=200, blank=True)
+
+    class Meta:
+        # One may wait while another runs, since the running one may have read its subject before the latest change.
+        constraints = [
+            models.UniqueConstraint(fields=["kind", "subject_id"], condition=models.Q(lease=None), name="one_waiting"),
+            models.UniqueConstraint(
+                fields=["kind", "subject_id"], condition=models.Q(lease__isnull=False), name="one_running"
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.subject_id}"
+
+
+class Worker(models.Model):
+    name = models.CharField(max_length=200, unique=True)
+    queues = models.JSONField()
+    concurrency = models.PositiveSmallIntegerField()
+    seen_at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return self.name

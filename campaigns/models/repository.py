@@ -1,0 +1,50 @@
+from django.db import models
+from django.urls import reverse
+from django.utils import timezone
+
+from campaigns.encryption import decrypt
+from campaigns.models import validators
+from runners.spec import Remote
+
+
+class DeliveryMode(models.TextChoices):
+    BRANCH = "branch", "A new branch"
+
+
+class Repository(models.Model):
+    SECRETS = ("token", "ssh_key")
+
+    name = models.CharField(max_length=100, unique=True)
+    url = models.CharField("git address", max_length=500, validators=[validators.git_url])
+    base_branch = models.CharField(
+        max_length=200, blank=True, validators=[validators.branch_name], help_text="Empty means the remote's default."
+    )
+    delivery_mode = models.CharField(max_length=20, choices=DeliveryMode, default=DeliveryMode.BRANCH)
+    username = models.CharField("HTTPS username", max_length=200, blank=True)
+    encrypted_token = models.TextField(blank=True)
+    encrypted_ssh_key = models.TextField(blank=True)
+    known_hosts = models.TextField("SSH host keys", blank=True, help_text="Lines as in a known_hosts file.")
+    created_at = models.DateTimeField(default=timezone.now)
+
+    scanned_at = models.DateTimeField(null=True)
+    scanned_heads = models.JSONField(default=dict)  # branch to commit
+    scan_error = models.TextField(blank=True)
+    problems = models.JSONField(default=list)  # each with file, line and message
+
+    class Meta:
+        ordering = ["name"]
+
+    def __str__(self) -> str:
+        return self.name
+
+    def get_absolute_url(self) -> str:
+        return reverse("repository", args=[self.pk])
+
+    def remote(self) -> Remote:
+        return Remote(
+            url=self.url,
+            username=self.username,
+            token=decrypt(self.encrypted_token),
+            ssh_key=decrypt(self.encrypted_ssh_key),
+            known_hosts=self.known_hosts,
+        )

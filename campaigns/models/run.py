@@ -1,0 +1,104 @@
+import msgspec
+from django.db import models
+from django.urls import reverse
+from django.utils import timezone
+
+from runners.result import RunResult, Verdict
+from runners.spec import FileChange
+
+
+class Blocker(msgspec.Struct, frozen=True):
+    """A finding or hazard that must be waived, in as much detail as the gate needs."""
+
+    fingerprint: str
+    subject: str
+    action: str
+
+
+class Run(models.Model):
+    class Status(models.TextChoices):
+        QUEUED = "queued"
+        RUNNING = "running"
+        FINISHED = "finished"
+        ERRORED = "errored"
+        CANCELLED = "cancelled"
+
+    LIVE = (Status.QUEUED, Status.RUNNING)
+
+    rollout = models.ForeignKey("campaigns.Rollout", models.CASCADE, related_name="runs")
+    revision = models.ForeignKey("campaigns.Revision", models.CASCADE, related_name="runs")
+    inputs = models.CharField(max_length=64)
+    # The environment's name and settings when the run was queued.
+    name = models.CharField(max_length=300)
+    settings = models.JSONField()
+    confirms = models.BooleanField(default=False)  # it plans the branch after the merge
+    status = models.CharField(max_length=10, choices=Status, default=Status.QUEUED)
+    created_at = models.DateTimeField(default=timezone.now)
+    started_at = models.DateTimeField(null=True)
+    ended_at = models.DateTimeField(null=True)
+
+    verdict = models.CharField(max_length=20, blank=True)
+    passes = models.BooleanField(default=False)
+    summary = models.TextField(blank=True)
+    findings = models.CharField(max_length=64, blank=True)  # digest of the caused findings and the hazards
+    blocking = models.JSONField(default=list)
+    content = models.TextField(blank=True)  # a RunResult as JSON
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["rollout"], condition=models.Q(status__in=["queued", "running"]), name="one_live_run"
+            ),
+            models.CheckConstraint(
+                condition=models.Q(passes=False) | (models.Q(status="finished") & ~models.Q(verdict__in=["", "error"])),
+                name="only_a_verdict_passes",
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return f"run {self.pk}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("run", args=[self.pk])
+
+    @property
+    def is_live(self) -> bool:
+        return self.status in self.LIVE
+
+    @property
+    def is_finished(self) -> bool:
+        return self.status == self.Status.FINISHED
+
+    @property
+    def state(self) -> str:
+        """Its verdict if it has one, otherwise its status. A clean verdict that a hazard blocks must not look green."""
+        if self.verdict in (Verdict.NO_CHANGES, Verdict.PREEXISTING_ONLY) and not self.passes:
+            return "hazard"
+        if self.verdict == Verdict.STATE_ONLY and self.passes:
+            return "moves_only"
+        return self.verdict or self.status
+
+    def result(self) -> RunResult | None:
+        return msgspec.json.decode(self.content, type=RunResult) if self.content else None
+
+    def changes(self) -> list[FileChange]:
+        """The part of its revision's patch that its environment reads."""
+        patch = self.revision.patches.get(branch=self.settings["branch"]).patch()
+        files = {file for footprint in patch.footprints if footprint.name == self.name for file in footprint.files}
+        return [change for change in patch.changes if change.path in files]
+
+    def blockers(self) -> list[Blocker]:
+        return msgspec.convert(self.blocking, list[Blocker])
+
+
+class LogChunk(models.Model):
+    """Whole lines of a run's log, already scrubbed."""
+
+    run = models.ForeignKey(Run, models.CASCADE, related_name="log")
+    text = models.TextField()
+
+    class Meta:
+        ordering = ["pk"]
+
+    def __str__(self) -> str:
+        return self.text

@@ -1,0 +1,1 @@
+"""What pages and the API read. Nothing here writes."""

@@ -1,0 +1,19 @@
+"""What the buttons of a campaign's page post."""
+
+from django import forms
+from django.utils.datastructures import MultiValueDict
+
+from campaigns.workflow.reviews import LONGEST_WAIVER
+
+
+class DecisionForm(forms.Form):
+    """Only shapes are checked here. What a decision needs is the workflow's to say, and to record."""
+
+    digest = forms.CharField(required=False, max_length=64)
+    comment = forms.CharField(required=False, max_length=5000)
+    days = forms.IntegerField(required=False, min_value=1, max_value=LONGEST_WAIVER.days)
+    rollout = forms.IntegerField(required=False, min_value=1)
+
+    def fingerprints(self) -> list[str]:
+        """Each ticked box holds those of one finding, in all the environments that share it."""
+        return " ".join(self.data.getlist("findings")).split() if isinstance(self.data, MultiValueDict) else []

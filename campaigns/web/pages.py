@@ -1,0 +1,78 @@
+"""What every page shares: who is asking, fragments for htmx, and refusals."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import wraps
+from typing import Any
+
+from django.core.exceptions import PermissionDenied
+from django.forms import BaseForm
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.utils.cache import patch_vary_headers
+from django.views.decorators.http import require_http_methods
+from django_htmx.middleware import HtmxDetails
+
+from campaigns import access
+from campaigns.audit import chain
+from campaigns.errors import Forbidden, Refused
+from campaigns.models import User
+
+View = Callable[..., HttpResponse]
+
+
+class Request(HttpRequest):
+    user: User
+    htmx: HtmxDetails
+
+
+def page(needs: access.Action, methods: tuple[str, ...] = ("GET", "HEAD", "POST")) -> Callable[[View], View]:
+    """Guards what a view shows. The workflow guards what it changes."""
+
+    def decorate(view: View) -> View:
+        @require_http_methods(list(methods))
+        @wraps(view)
+        def guarded(request: Request, **arguments: Any) -> HttpResponse:
+            try:
+                access.require(request.user, needs)
+            except Forbidden as refusal:
+                if request.method == "POST":
+                    chain.record("refused", request.path, by=request.user, attempt="post", reason=str(refusal))
+                raise PermissionDenied(str(refusal)) from refusal
+            return view(request, **arguments)
+
+        return guarded
+
+    return decorate
+
+
+def show(request: Request, template: str, context: dict[str, Any], *, status: int = 200) -> HttpResponse:
+    """The page, or for htmx its `live` partial."""
+    response = render(request, f"{template}#live" if request.htmx else template, context, status=status)
+    patch_vary_headers(response, ["HX-Request"])
+    return response
+
+
+def unchanged(request: Request, version: str) -> bool:
+    return bool(request.htmx) and request.GET.get("version") == version
+
+
+def posted(request: Request) -> Any:
+    """The data to bind a form to: none until it is submitted."""
+    return request.POST if request.method == "POST" else None
+
+
+@contextmanager
+def refusal_on(form: BaseForm) -> Iterator[None]:
+    """Shows a refusal as the form's error, so that what was typed is kept."""
+    try:
+        yield
+    except Refused as refusal:
+        form.add_error(None, str(refusal))
+
+
+def permissions(request: HttpRequest) -> dict[str, Any]:
+    user = getattr(request, "user", None)
+    return {
+        "may": {action.value: access.may(user, action) for action in access.Action} if isinstance(user, User) else {}
+    }

@@ -1,0 +1,68 @@
+from allauth.account import views as account
+from django.urls import URLPattern, URLResolver, include, path
+
+from campaigns.web.views import campaign, decisions, health, overview, repositories, run, settings, targets
+
+_stage = [
+    path("promote/", decisions.promote, name="promote"),
+    path("approve/", decisions.approve, name="approve"),
+    path("reject/", decisions.reject, name="reject"),
+    path("waive/", decisions.waive, name="waive"),
+    path("exclude/", decisions.exclude, name="exclude"),
+]
+_campaign: list[URLPattern | URLResolver] = [
+    path("", campaign.campaign, name="campaign"),
+    path("revisions/<int:number>/", campaign.revision, name="revision"),
+    path("targets/", targets.retarget, name="retarget"),
+    path("plan-again/", decisions.plan_again, name="plan_again"),
+    path("plan-all/", decisions.plan_all, name="plan_all"),
+    path("build-again/", decisions.build_again, name="build_again"),
+    path("abandon/", decisions.abandon, name="abandon"),
+    path("runs/<int:run>/cancel/", decisions.cancel_run, name="cancel_run"),
+    path("deliveries/<int:delivery>/retry/", decisions.retry_delivery, name="retry_delivery"),
+    path("stages/<slug:stage>/", include(_stage)),
+]
+_repository = [
+    path("", repositories.repository, name="repository"),
+    path("edit/", repositories.edit, name="edit_repository"),
+    path("scan/", repositories.rescan, name="rescan"),
+    path("remove/", repositories.remove, name="remove_repository"),
+    path("campaigns/new/", targets.new_campaign, name="new_campaign"),
+    path("environments/", repositories.bulk, name="bulk_environments"),
+    path("environments/new/", repositories.edit_environment, name="add_environment"),
+    path("environments/<int:environment>/", repositories.edit_environment, name="edit_environment"),
+    path("variables/", repositories.list_variables, name="variables"),
+    path("variables/<int:variable>/remove/", repositories.remove_variable, name="remove_variable"),
+]
+_settings = [
+    path("stages/", settings.list_stages, name="stages"),
+    path("stages/new/", settings.edit_stage, name="add_stage"),
+    path("stages/<int:pk>/", settings.edit_stage, name="edit_stage"),
+    path("stages/<int:pk>/remove/", settings.remove_stage, name="remove_stage"),
+    path("people/", settings.list_people, name="people"),
+    path("people/new/", settings.edit_person, name="add_person"),
+    path("people/<int:pk>/", settings.edit_person, name="edit_person"),
+    path("tokens/", settings.tokens, name="tokens"),
+    path("tokens/<int:pk>/revoke/", settings.revoke_token, name="revoke_token"),
+]
+# Only these of allauth's routes exist, so there is no sign-up.
+_accounts = [
+    path("login/", account.login, name="account_login"),
+    path("logout/", account.logout, name="account_logout"),
+    path("inactive/", account.account_inactive, name="account_inactive"),
+]
+
+urlpatterns = [
+    path("", overview.overview, name="campaigns"),
+    path("campaigns/new/", targets.choose_repository, name="choose_repository"),
+    path("campaigns/<int:pk>/", include(_campaign)),
+    path("runs/<int:pk>/", run.run, name="run"),
+    path("runs/<int:pk>/log/", run.log, name="run_log"),
+    path("repositories/", repositories.index, name="repositories"),
+    path("repositories/new/", repositories.edit, name="add_repository"),
+    path("repositories/<int:pk>/", include(_repository)),
+    path("environments/<int:pk>/", repositories.environment, name="environment"),
+    path("settings/", include(_settings)),
+    path("accounts/", include(_accounts)),
+    path("healthz", health.health, name="health"),
+]

@@ -1,0 +1,116 @@
+"""Adding a repository, and reviewing its environments and variables."""
+
+from django.contrib import messages
+from django.db.models import F
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+
+from campaigns.access import Action
+from campaigns.errors import Refused
+from campaigns.models import Environment, Job, Repository, Variable
+from campaigns.queries import workers
+from campaigns.web.forms.repositories import BulkForm, EnvironmentForm, RepositoryForm, VariableForm
+from campaigns.web.pages import Request, page, posted, refusal_on, show, unchanged
+from campaigns.workflow import environments, repositories, variables
+
+
+@page(Action.READ, ("GET", "HEAD"))
+def index(request: Request) -> HttpResponse:
+    return render(request, "repositories/list.html", {"repositories": Repository.objects.all()})
+
+
+@page(Action.ADMINISTER)
+def edit(request: Request, pk: int | None = None) -> HttpResponse:
+    stored = get_object_or_404(Repository, pk=pk) if pk else None
+    form = RepositoryForm(posted(request), stored)
+    if form.is_valid():
+        with refusal_on(form):
+            return redirect(repositories.save(form.instance, form.secrets(), by=request.user))
+    return render(request, "repositories/edit.html", {"form": form, "repository": stored})
+
+
+@page(Action.READ, ("GET", "HEAD"))
+def repository(request: Request, pk: int) -> HttpResponse:
+    scans = Job.objects.filter(kind=Job.Kind.SCAN, subject_id=pk)
+    scanning, unserved = scans.exists(), workers.unserved(scans)
+    version = f"{scanning}-{len(unserved)}"
+    if unchanged(request, version):
+        return HttpResponse(status=204)
+    shown = get_object_or_404(Repository, pk=pk)
+    in_order = ("ignored", F("stage__position").asc(nulls_first=True), "name")
+    context = {
+        "repository": shown,
+        "environments": shown.environments.select_related("stage").order_by(*in_order),
+        "stageless": shown.environments.in_use().filter(stage=None).count(),
+        "form": BulkForm(),
+        "scanning": scanning,
+        "unserved": unserved,
+        "version": version,
+    }
+    return show(request, "repositories/repository.html", context)
+
+
+@page(Action.ADMINISTER, ("POST",))
+def rescan(request: Request, pk: int) -> HttpResponse:
+    repositories.rescan(get_object_or_404(Repository, pk=pk), by=request.user)
+    return redirect("repository", pk)
+
+
+@page(Action.ADMINISTER, ("POST",))
+def remove(request: Request, pk: int) -> HttpResponse:
+    try:
+        repositories.remove(get_object_or_404(Repository, pk=pk), by=request.user)
+    except Refused as refusal:
+        messages.error(request, str(refusal))
+    return redirect("repositories")
+
+
+@page(Action.ADMINISTER, ("POST",))
+def bulk(request: Request, pk: int) -> HttpResponse:
+    shown, form = get_object_or_404(Repository, pk=pk), BulkForm(request.POST)
+    if not form.is_valid():
+        messages.error(request, " ".join(str(errors[0]) for errors in form.errors.values()))
+        return redirect(shown)
+    ids = [found.pk for found in form.cleaned_data["environments"]]
+    if "ignore" in request.POST:
+        environments.ignore(shown, ids, by=request.user)
+    else:
+        environments.set_stage(shown, ids, form.cleaned_data["stage"], by=request.user)
+    return redirect(shown)
+
+
+@page(Action.READ, ("GET", "HEAD"))
+def environment(request: Request, pk: int) -> HttpResponse:
+    shown = get_object_or_404(Environment, pk=pk)
+    pins = shown.pins.order_by("-kind", "source", "file")
+    return render(request, "repositories/environment.html", {"environment": shown, "pins": pins})
+
+
+@page(Action.ADMINISTER)
+def edit_environment(request: Request, pk: int, environment: int | None = None) -> HttpResponse:
+    owner = get_object_or_404(Repository, pk=pk)
+    stored = get_object_or_404(owner.environments, pk=environment) if environment else Environment(repository=owner)
+    form = EnvironmentForm(posted(request), instance=stored)
+    if form.is_valid():
+        with refusal_on(form):
+            environments.save(form.instance, by=request.user)
+            return redirect(owner)
+    return render(request, "repositories/edit_environment.html", {"form": form, "repository": owner})
+
+
+@page(Action.ADMINISTER)
+def list_variables(request: Request, pk: int) -> HttpResponse:
+    owner = get_object_or_404(Repository, pk=pk)
+    form = VariableForm(posted(request), owner)
+    if form.is_valid():
+        with refusal_on(form):
+            variables.put(form.instance, form.cleaned_data["value"], by=request.user)
+            return redirect("variables", pk)
+    stored = owner.variables.select_related("stage", "environment").defer("encrypted_value")
+    return render(request, "repositories/variables.html", {"form": form, "repository": owner, "variables": stored})
+
+
+@page(Action.ADMINISTER, ("POST",))
+def remove_variable(request: Request, pk: int, variable: int) -> HttpResponse:
+    variables.remove(get_object_or_404(Variable, pk=variable, repository=pk), by=request.user)
+    return redirect("variables", pk)

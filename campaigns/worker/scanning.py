@@ -1,0 +1,65 @@
+"""Reading a repository's branches."""
+
+from dataclasses import replace
+from functools import partial
+
+from campaigns.models import Environment, Repository
+from campaigns.worker import Store, nothing
+from campaigns.workflow import scans
+from runners import git
+from runners.errors import RunnerError
+from runners.host import Host
+from runners.source import discovery
+from runners.source.pins import RootPins, root_pins
+from runners.source.tree import Tree
+
+
+def scan(repository_id: int, host: Host) -> Store:
+    repository = Repository.objects.filter(pk=repository_id).first()
+    if repository is None:
+        return nothing
+    remote = repository.remote()
+    base = repository.base_branch or git.default_branch(remote, host)
+    heads = _heads(repository, base, host)
+    known = list(repository.environments.all())
+    roots: dict[int, RootPins | None] = {environment.pk: None for environment in known}
+    problems = [
+        discovery.Problem(environment.path, 1, f"{environment} uses the branch {environment.branch}, which is gone.")
+        for environment in known
+        if (environment.branch or base) not in heads
+    ]
+    for branch, commit in heads.items():
+        with git.checkout(remote, commit, host) as checkout:
+            tree = Tree.of(checkout)
+            if branch == base:
+                found = discovery.scan(tree)
+                problems += found.problems
+            for environment in (member for member in known if (member.branch or base) == branch):
+                root = roots[environment.pk] = _root(tree, environment)
+                if root and branch != base:
+                    problems += [replace(problem, file=f"{branch}:{problem.file}") for problem in root.problems]
+    findings = scans.Findings(repository.url, base, heads, found, roots, sorted(set(problems)))
+    return partial(scans.store, repository_id, findings)
+
+
+def follow(repository_id: int, host: Host) -> Store:
+    repository = Repository.objects.filter(pk=repository_id).exclude(scanned_at=None).exclude(base_branch="").first()
+    if repository is None:
+        return nothing
+    return partial(scans.follow, repository_id, _heads(repository, repository.base_branch, host))
+
+
+def _heads(repository: Repository, base: str, host: Host) -> dict[str, str]:
+    remote = repository.remote()
+    others = set(repository.environments.values_list("branch", flat=True)) - {"", base}
+    heads = {base: git.require_branch(remote, base, host)}
+    return heads | {branch: commit for branch in sorted(others) if (commit := git.branch_head(remote, branch, host))}
+
+
+def _root(tree: Tree, environment: Environment) -> RootPins | None:
+    try:
+        if not tree.listing(tree.resolve(environment.path)).files:
+            return None
+        return root_pins(tree, environment.path)
+    except RunnerError:
+        return None

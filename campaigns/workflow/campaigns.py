@@ -1,0 +1,118 @@
+"""What an operator does to a campaign as a whole."""
+
+from collections.abc import Collection, Sequence
+
+import msgspec
+from django.db.models import Q
+from django.utils import timezone
+
+from campaigns import jobs
+from campaigns.access import Action
+from campaigns.audit import chain
+from campaigns.errors import Refused
+from campaigns.models import Campaign, CampaignStage, Delivery, Job, Preview, Repository, Rollout, Run, Stage, User
+from campaigns.workflow import rebuild, run_queue
+from campaigns.workflow.transaction import attempt, campaign_attempt
+from runners.spec import Upgrade
+
+
+def preview(repository: Repository, upgrades: Sequence[Upgrade], chosen: Collection[int], *, by: User) -> Preview:
+    with attempt("preview a campaign", repository, by, Action.OPERATE):
+        made = Preview.objects.create(
+            repository=repository, upgrades=msgspec.to_builtins(upgrades), environments=sorted(chosen)
+        )
+        jobs.enqueue(Job.Kind.PREVIEW, [made.pk])
+    return made
+
+
+def create(
+    repository: Repository, upgrades: Sequence[Upgrade], chosen: Collection[int], *, title: str = "", by: User
+) -> Campaign:
+    """Starts a campaign over the chosen environments. The others are excluded, where it affects them."""
+    with attempt("create a campaign", repository, by, Action.OPERATE):
+        _require_upgrades(upgrades)
+        _require_plannable(repository, chosen)
+        campaign = Campaign.objects.create(
+            repository=repository,
+            title=title or _title(upgrades),
+            upgrades=msgspec.to_builtins(upgrades),
+            created_by=by,
+        )
+        campaign.shapers.add(by)
+        stages = CampaignStage.objects.bulk_create(
+            CampaignStage(campaign=campaign, stage=stage, name=stage.name, position=stage.position, **stage.policy())
+            for stage in Stage.objects.all()
+        )
+        enrol(campaign, set(chosen))
+        policies = {stage.name: stage.policy() for stage in stages}
+        chain.record("campaign.created", campaign, by=by, upgrades=upgrades, chosen=sorted(chosen), policies=policies)
+        rebuild.request(campaign, "The campaign was created.")
+    return campaign
+
+
+def enrol(campaign: Campaign, chosen: Collection[int] = ()) -> None:
+    """Gives a rollout to each environment that lacks one. One with no known stage might be prod, so it goes last."""
+    stages = list(campaign.stages.all())
+    frozen = {stage.stage_id: stage for stage in stages if stage.stage_id}
+    why_not = "Left out when the campaign was created." if chosen else "Found after the campaign was created."
+    Rollout.objects.bulk_create(
+        Rollout(
+            campaign=campaign,
+            environment=environment,
+            stage=frozen.get(environment.stage_id or 0, stages[-1]),
+            exclusion="" if environment.pk in chosen else why_not,
+            joined_late=not chosen,
+        )
+        for environment in campaign.repository.environments.in_use().exclude(rollouts__campaign=campaign)
+    )
+
+
+def retarget(campaign: Campaign, upgrades: Sequence[Upgrade], *, by: User) -> None:
+    with campaign_attempt("change the targets", campaign, by, Action.OPERATE):
+        _require_upgrades(upgrades)
+        if set(upgrades) == set(campaign.targets()):
+            raise Refused("Those are the campaign's targets already.")
+        if campaign.title == _title(campaign.targets()):
+            campaign.title = _title(upgrades)
+        campaign.upgrades = msgspec.to_builtins(upgrades)
+        campaign.save()
+        campaign.shapers.add(by)
+        chain.record("campaign.retargeted", campaign, by=by, upgrades=upgrades)
+        rebuild.request(campaign, f"{by} changed the targets.")
+
+
+def build_again(campaign: Campaign, *, by: User) -> None:
+    with campaign_attempt("build a revision", campaign, by, Action.OPERATE):
+        chain.record("revision.requested", campaign, by=by)
+        rebuild.request(campaign, f"{by} asked for it to be built again.")
+
+
+def abandon(campaign: Campaign, reason: str, *, by: User) -> None:
+    with campaign_attempt("abandon", campaign, by, Action.OPERATE):
+        campaign.status, campaign.ended_at = Campaign.Status.ABANDONED, timezone.now()
+        campaign.revising_because = ""
+        campaign.save()
+        run_queue.cancel(Run.objects.filter(rollout__campaign=campaign), "The campaign was abandoned.")
+        unsent = Q(status=Delivery.Status.PENDING) | Q(status=Delivery.Status.FAILED)
+        Delivery.objects.filter(unsent, promotion__stage__campaign=campaign).update(status=Delivery.Status.WITHDRAWN)
+        # A push that is under way is left to finish, so that it is recorded.
+        campaign.jobs.exclude(kind=Job.Kind.DELIVER, lease__isnull=False).delete()
+        merged = campaign.rollouts.exclude(merged_at=None).values_list("environment__name", flat=True)
+        chain.record("campaign.abandoned", campaign, by=by, reason=reason, merged=sorted(merged))
+
+
+def _title(upgrades: Sequence[Upgrade]) -> str:
+    return ", ".join(map(str, upgrades))[:200]
+
+
+def _require_upgrades(upgrades: Sequence[Upgrade]) -> None:
+    if not upgrades:
+        raise Refused("Choose at least one upgrade.")
+
+
+def _require_plannable(repository: Repository, chosen: Collection[int]) -> None:
+    known = {environment.pk: environment for environment in repository.environments.in_use()}
+    if not chosen or not known.keys() >= set(chosen):
+        raise Refused(f"Choose at least one environment, and only those of {repository}.")
+    if stageless := [known[pk].name for pk in chosen if known[pk].stage_id is None]:
+        raise Refused(f"{stageless[0]} has no stage. Give it one on the repository's page, or leave it out.")

@@ -1,0 +1,45 @@
+"""Following a promoted rollout to its merge, and to the plan that confirms it. Called inside a change."""
+
+from datetime import timedelta
+
+from django.utils import timezone
+
+from campaigns.audit import chain
+from campaigns.facts import Facts
+from campaigns.models import Rollout
+from campaigns.workflow import run_queue
+from runners.result import RunResult, Verdict
+
+# Lockstep cannot see the team's apply, so it looks again now and then.
+LOOK_AGAIN_AFTER = timedelta(hours=1)
+
+
+def follow(facts: Facts) -> None:
+    """A rollout is merged when its branch needs no more edits, which holds for a squash and a rebase too."""
+    due = []
+    for rollout in facts.rollouts:
+        if rollout.promotion_id is None or rollout.exclusion or rollout.files or rollout.error or rollout.confirmed_at:
+            continue
+        if rollout.merged_at is None:
+            rollout.merged_at = facts.now
+            rollout.save(update_fields=["merged_at"])
+            chain.record("rollout.merged", rollout, campaign=facts.campaign, environment=rollout.environment)
+        run = rollout.run
+        if run is None or not run.confirms or (run.ended_at and run.ended_at < facts.now - LOOK_AGAIN_AFTER):
+            due.append(rollout)
+    run_queue.add(facts.campaign, due)
+
+
+def judge(rollout: Rollout, result: RunResult) -> None:
+    """Confirms the rollout if its plan holds only what was there before when it was promoted."""
+    promoted = rollout.promoted_run.result() if rollout.promoted_run else None
+    if promoted is None or result.verdict is Verdict.ERROR or rollout.confirmed_at:
+        return
+    known = {(finding.address, finding.fingerprint) for finding in promoted.preexisting}
+    if all((finding.address, finding.fingerprint) in known for finding in (*result.caused, *result.preexisting)):
+        rollout.confirmed_at = timezone.now()
+        rollout.save(update_fields=["confirmed_at"])
+        serials = {"at_promotion": promoted.state_serial, "now": result.state_serial}
+        chain.record(
+            "rollout.confirmed", rollout, campaign=rollout.campaign, environment=rollout.environment, serials=serials
+        )

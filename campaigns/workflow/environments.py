@@ -1,0 +1,56 @@
+"""A person's corrections to what the scan proposed. A rescan keeps them."""
+
+from collections.abc import Iterable
+
+from campaigns import jobs
+from campaigns.access import Action
+from campaigns.audit import chain
+from campaigns.models import Campaign, CampaignStage, Environment, Job, Repository, Rollout, Stage, User
+from campaigns.workflow import rebuild
+from campaigns.workflow.transaction import attempt
+
+_EDITABLE = ("name", "stage_id", "ignored", *Environment.SETTINGS)
+
+
+def save(environment: Environment, *, by: User) -> Environment:
+    with attempt("save an environment", environment, by, Action.ADMINISTER):
+        stored = Environment.objects.filter(pk=environment.pk).first() or Environment(repository=environment.repository)
+        _correct(stored, {name: getattr(environment, name) for name in _EDITABLE}, by)
+        jobs.enqueue(Job.Kind.SCAN, [stored.repository_id])
+    return stored
+
+
+def set_stage(repository: Repository, ids: Iterable[int], stage: Stage | None, *, by: User) -> None:
+    with attempt("set stages", repository, by, Action.ADMINISTER):
+        for environment in repository.environments.filter(pk__in=ids):
+            _correct(environment, {"stage_id": stage.pk if stage else None, "ignored": False}, by)
+
+
+def ignore(repository: Repository, ids: Iterable[int], *, by: User) -> None:
+    with attempt("ignore environments", repository, by, Action.ADMINISTER):
+        for environment in repository.environments.filter(pk__in=ids):
+            _correct(environment, {"ignored": True}, by)
+
+
+def _correct(environment: Environment, values: dict[str, object], by: User) -> None:
+    changes = {name: value for name, value in values.items() if getattr(environment, name) != value}
+    if not changes:
+        return
+    kind = "environment.changed" if environment.pk else "environment.added"
+    for name, value in changes.items():
+        setattr(environment, name, value)
+    environment.corrected = sorted({*environment.corrected, *changes})
+    environment.save()
+    chain.record(kind, environment, by=by, changes=changes)
+    if "stage_id" in changes:
+        _move_rollouts_later(environment)
+    # A stage brings its variables with it, and an environment that is no longer ignored may be coupled.
+    rebuild.settings_changed(Environment.objects.filter(pk=environment.pk), f"The settings of {environment} changed.")
+
+
+def _move_rollouts_later(environment: Environment) -> None:
+    """A campaign's members are frozen against loosening only: a root that turns out to be prod gets prod's gate."""
+    for stage in CampaignStage.objects.filter(stage=environment.stage_id or 0, campaign__status=Campaign.Status.OPEN):
+        Rollout.objects.filter(
+            campaign=stage.campaign_id, environment=environment, promotion=None, stage__position__lt=stage.position
+        ).update(stage=stage)

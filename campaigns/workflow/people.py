@@ -1,0 +1,49 @@
+"""Accounts, their roles and their API tokens."""
+
+import secrets
+from collections.abc import Iterable
+from datetime import timedelta
+
+from django.utils import timezone
+
+from campaigns import access
+from campaigns.access import Action
+from campaigns.audit import chain
+from campaigns.digests import digest
+from campaigns.errors import Refused
+from campaigns.models import ApiToken, Role, Scope, Stage, User
+from campaigns.workflow.transaction import attempt, change
+
+
+def save(user: User, approves: Iterable[Stage], password: str = "", *, by: User | None) -> User:
+    """Stores a new or edited account. `by` is None on the command line, whose user holds the database anyway."""
+    with attempt("save an account", user, by, Action.ADMINISTER) if by else change():
+        if by and by.pk == user.pk and not access.may(user, Action.ADMINISTER):
+            raise Refused("You cannot end your own admin role. Ask another admin to.")
+        kind = "user.changed" if user.pk else "user.added"
+        if password:
+            user.set_password(password)
+        elif not user.pk:
+            user.set_unusable_password()
+        user.save()
+        user.approves.set(approves if Role.APPROVER in user.roles else ())
+        grants = {"roles": user.roles, "approves": [stage.name for stage in user.approves.all()]}
+        chain.record(kind, user, by=by, grants=grants, active=user.is_active, password_set=bool(password))
+    return user
+
+
+def issue_token(name: str, scopes: Iterable[Scope], lifetime: timedelta, *, by: User) -> str:
+    """Returns the token, which cannot be shown again."""
+    secret = f"lockstep_{secrets.token_urlsafe(32)}"
+    with attempt("create a token", name, by, Action.READ):
+        token = ApiToken.objects.create(
+            user=by, name=name, digest=digest(secret), scopes=sorted(scopes), expires_at=timezone.now() + lifetime
+        )
+        chain.record("token.created", token, by=by, scopes=token.scopes, expires_at=token.expires_at)
+    return secret
+
+
+def revoke_token(token: ApiToken, *, by: User) -> None:
+    with attempt("revoke a token", token, by, Action.READ if token.user_id == by.pk else Action.ADMINISTER):
+        if ApiToken.objects.filter(pk=token.pk, revoked_at=None).update(revoked_at=timezone.now()):
+            chain.record("token.revoked", token, by=by, owner=token.user.username)

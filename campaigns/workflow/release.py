@@ -1,0 +1,64 @@
+"""The only place that writes a promotion, and decides which files it lets out. Called inside a change."""
+
+from django.db.models import F
+from django.utils.text import slugify
+
+from campaigns import jobs
+from campaigns.audit import chain
+from campaigns.facts import Facts
+from campaigns.gate import Gate
+from campaigns.models import BranchPatch, Delivery, Job, Promotion, Rollout, User
+
+
+def promote(facts: Facts, gate: Gate, *, by: User | None) -> Promotion:
+    gate.require_open()
+    campaign, stage = facts.campaign, gate.stage
+    promotion = Promotion.objects.create(stage=stage, revision_id=campaign.revision_id or 0, by=by, digest=gate.digest)
+    runs = [rollout.run for rollout in gate.tested if rollout.run]
+    promotion.runs.set(runs)
+    promotion.reviews.set(gate.reviews)
+    judged = Rollout.objects.filter(pk__in=[rollout.pk for rollout in facts.judged_by(stage)])
+    judged.update(promoted_run=F("run"), tested_footprint=F("footprint"))
+    judged.filter(promotion=None).update(promotion=promotion)
+    chain.record(
+        "stage.promoted",
+        promotion,
+        by=by,
+        campaign=campaign,
+        stage=stage.name,
+        revision=promotion.revision.number,
+        digest=gate.digest,
+        runs=[run.pk for run in runs],
+        reviews=[review.pk for review in gate.reviews],
+        delivered_untested=[str(rollout) for rollout in gate.untested],
+    )
+    released = [rollout for group in facts.released_by(stage) for rollout in group if rollout.files]
+    for patch in promotion.revision.patches.defer("content"):
+        if here := [rollout for rollout in released if rollout.branch == patch.branch]:
+            _order_delivery(facts, promotion, patch, here)
+    return promotion
+
+
+def _order_delivery(facts: Facts, promotion: Promotion, patch: BranchPatch, released: list[Rollout]) -> None:
+    repository = facts.campaign.repository
+    # Earlier stages that are not merged yet ride along, so that merging this one never puts it ahead of them.
+    earlier = [
+        rollout
+        for group in facts.groups
+        if group[0].branch == patch.branch and all(_is_tested_and_unmerged(member) for member in group)
+        for rollout in group
+    ]
+    ref = f"lockstep/{facts.campaign.pk}/{promotion.stage.name}-r{promotion.revision.number}"
+    delivery = Delivery.objects.create(
+        promotion=promotion,
+        patch=patch,
+        paths=sorted({path for rollout in earlier + released for path in rollout.files}),
+        mode=repository.delivery_mode,
+        ref=ref if patch.branch == repository.base_branch else f"{ref}-{slugify(patch.branch)}-{patch.pk}",
+    )
+    Rollout.objects.filter(pk__in=[rollout.pk for rollout in released]).update(delivery=delivery)
+    jobs.enqueue(Job.Kind.DELIVER, [delivery.pk], campaign=facts.campaign)
+
+
+def _is_tested_and_unmerged(rollout: Rollout) -> bool:
+    return rollout.delivery_id is not None and not rollout.merged_at and rollout.footprint == rollout.tested_footprint

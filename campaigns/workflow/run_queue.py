@@ -1,0 +1,42 @@
+"""Putting runs on the queue and taking them off. Called inside a change."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from campaigns import jobs
+from campaigns.models import Campaign, Job, Rollout, Run
+from campaigns.models.stage import DEFAULT_QUEUE
+
+
+def add(campaign: Campaign, rollouts: Iterable[Rollout]) -> list[Rollout]:
+    """Queues a run for each rollout that takes part and has none under way. Returns those."""
+    idle = [rollout for rollout in rollouts if not rollout.exclusion and not (rollout.run and rollout.run.is_live)]
+    runs = Run.objects.bulk_create(
+        Run(
+            rollout=rollout,
+            revision_id=campaign.revision_id or 0,
+            inputs=rollout.inputs,
+            name=rollout.environment.name,
+            settings=rollout.environment.settings() | {"branch": rollout.branch},
+            confirms=rollout.merged_at is not None and not rollout.files,
+        )
+        for rollout in idle
+    )
+    queues = defaultdict(list)
+    for rollout, run in zip(idle, runs, strict=True):
+        rollout.run = run
+        queues[rollout.stage.stage.queue if rollout.stage.stage else DEFAULT_QUEUE].append(run.pk)
+    Rollout.objects.bulk_update(idle, ["run"], batch_size=200)
+    for queue, ids in queues.items():
+        jobs.enqueue(Job.Kind.PLAN, ids, campaign=campaign, queue=queue)
+    return idle
+
+
+def cancel(runs: QuerySet[Run], reason: str) -> int:
+    """A worker that has one of them finds its lease gone, and ends the engine."""
+    live = runs.filter(status__in=Run.LIVE)
+    Job.objects.filter(kind=Job.Kind.PLAN, subject_id__in=live.values("pk")).delete()
+    return live.update(status=Run.Status.CANCELLED, summary=reason, ended_at=timezone.now())

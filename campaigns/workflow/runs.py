@@ -1,0 +1,138 @@
+"""The life of a run."""
+
+from collections.abc import Collection
+
+import msgspec
+from django.utils import timezone
+
+from campaigns.access import Action
+from campaigns.audit import chain
+from campaigns.digests import digest
+from campaigns.errors import Refused
+from campaigns.facts import Facts
+from campaigns.models import Campaign, Rollout, Run, User
+from campaigns.models.run import Blocker
+from campaigns.models.variable import variables_for
+from campaigns.workflow import confirmations, progress, rebuild, run_queue
+from campaigns.workflow.transaction import campaign_attempt, change
+from runners.result import RunResult, Verdict
+from runners.spec import RunSpec
+
+
+def plan_again(campaign: Campaign, rollout_ids: Collection[int], *, by: User) -> None:
+    with campaign_attempt("plan", campaign, by, Action.OPERATE):
+        facts = _current_facts(campaign)
+        rollouts = [rollout for rollout in facts.rollouts if rollout.pk in rollout_ids]
+        # Their failure is part of the revision, so another run of it would only repeat the message.
+        unbuilt = [rollout for rollout in rollouts if rollout.error and not (rollout.run and rollout.run.is_live)]
+        queued = run_queue.add(campaign, [rollout for rollout in rollouts if not rollout.error])
+        if unbuilt:
+            Rollout.objects.filter(pk__in=[rollout.pk for rollout in unbuilt]).update(run=None)
+            rebuild.request(campaign, f"{by} asked to plan {unbuilt[0]} again.")
+        if not queued and not unbuilt:
+            raise Refused("There is nothing to plan: those environments are excluded or being planned.")
+        chain.record("runs.requested", campaign, by=by, environments=[str(rollout) for rollout in queued + unbuilt])
+
+
+def plan_all_stages(campaign: Campaign, *, by: User) -> None:
+    """Gives early warning from later stages. It opens no gate."""
+    with campaign_attempt("plan all stages", campaign, by, Action.OPERATE):
+        facts = _current_facts(campaign)
+        queued = run_queue.add(campaign, [r for r in facts.rollouts if r.promotion_id is None and not r.run_stands])
+        chain.record("runs.requested", campaign, by=by, environments=[str(rollout) for rollout in queued])
+
+
+def cancel(run: Run, *, by: User) -> None:
+    campaign = run.rollout.campaign
+    with campaign_attempt("cancel a run", campaign, by, Action.OPERATE):
+        if not run_queue.cancel(Run.objects.filter(pk=run.pk), f"Cancelled by {by}."):
+            raise Refused("That run has ended already.")
+        chain.record("run.cancelled", run, by=by, campaign=campaign, environment=run.rollout.environment)
+        progress.advance(campaign.pk)
+
+
+def start(run_id: int) -> RunSpec | None:
+    """Marks the run as running and says what to plan. None if it is no longer wanted."""
+    with change():
+        run = _live_run(run_id)
+        if run is None:
+            return None
+        rollout, environment = run.rollout, run.rollout.environment
+        if not rollout.is_current:
+            run_queue.cancel(Run.objects.filter(pk=run.pk), "The environment's settings changed.")
+            return None
+        run.status, run.started_at, run.summary = Run.Status.RUNNING, timezone.now(), ""
+        run.save()
+        spec = environment.spec(variables_for(environment, environment.repository.variables.all()))
+        remote = environment.repository.remote()
+    patch = run.revision.patches.get(branch=rollout.branch).patch()
+    return RunSpec(
+        remote=remote,
+        base_commit=patch.base_commit,
+        changes=patch.changes,
+        upgrades=run.revision.targets(),
+        environment=spec,
+        footprint=next(footprint for footprint in patch.footprints if footprint.name == environment.name),
+    )
+
+
+def put_back(run_id: int, reason: str) -> None:
+    Run.objects.filter(pk=run_id, status__in=Run.LIVE).update(status=Run.Status.QUEUED, summary=reason)
+
+
+def fail(run_id: int, message: str) -> None:
+    finish(run_id, RunResult.failure(message))
+
+
+def finish(run_id: int, result: RunResult) -> None:
+    with change():
+        run = _live_run(run_id)
+        if run is None:
+            return
+        _take_result(run, result)
+        rollout = run.rollout
+        chain.record(
+            "run.ended",
+            run,
+            campaign=rollout.campaign,
+            environment=rollout.environment,
+            verdict=run.verdict,
+            passes=run.passes,
+            summary=run.summary,
+            result=digest(run.content),
+        )
+        if run.confirms:
+            confirmations.judge(rollout, result)
+        # Only a stage's last run can change what happens next, and the facts of a large campaign are slow to load.
+        if not Run.objects.filter(rollout__stage=rollout.stage_id, status__in=Run.LIVE).exists():
+            progress.advance(rollout.campaign_id)
+
+
+def _take_result(run: Run, result: RunResult) -> None:
+    blockers = [Blocker(found.fingerprint, found.address, found.action) for found in result.caused if found.blocks]
+    blockers += [
+        Blocker(found.fingerprint, ", ".join(found.addresses), found.kind) for found in result.hazards if found.blocks
+    ]
+    run.status = Run.Status.ERRORED if result.verdict is Verdict.ERROR else Run.Status.FINISHED
+    run.ended_at = timezone.now()
+    run.verdict, run.passes = result.verdict, result.passes
+    run.summary = (result.error or result.summary).replace("\0", "")
+    run.findings = digest(
+        result.verdict is Verdict.ERROR,
+        sorted((found.address, found.action, found.fingerprint) for found in result.caused),
+        sorted((found.kind, found.fingerprint) for found in result.hazards),
+    )
+    run.blocking = msgspec.to_builtins(blockers)
+    run.content = msgspec.json.encode(result).decode()
+    run.save()
+
+
+def _live_run(run_id: int) -> Run | None:
+    related = ("revision", "rollout__campaign", "rollout__environment__repository")
+    return Run.objects.select_related(*related).filter(pk=run_id, status__in=Run.LIVE).first()
+
+
+def _current_facts(campaign: Campaign) -> Facts:
+    if campaign.revising_because:
+        raise Refused("Wait for the new revision. It plans the open stage by itself.")
+    return Facts.load(campaign.pk)

@@ -1,0 +1,129 @@
+"""Storing what a scan found, and reacting when a branch moves."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass
+
+from django.utils import timezone
+
+from campaigns import jobs
+from campaigns.audit import chain
+from campaigns.digests import digest
+from campaigns.models import Campaign, Environment, Job, Pin, Repository, Stage
+from campaigns.workflow import progress, rebuild
+from campaigns.workflow.transaction import change
+from runners.source import discovery
+from runners.source.pins import RootPins
+
+
+@dataclass(frozen=True)
+class Findings:
+    url: str
+    base_branch: str
+    heads: dict[str, str]
+    scan: discovery.Scan  # of the base branch
+    roots: dict[int, RootPins | None]  # for each environment that was known; None if its folder is gone
+    problems: list[discovery.Problem]
+
+
+def store(repository_id: int, findings: Findings) -> None:
+    with change():
+        repository = Repository.objects.filter(pk=repository_id, url=findings.url).first()
+        if repository is None or repository.base_branch not in ("", findings.base_branch):
+            return
+        known = list(repository.environments.all())
+        changed = [
+            found.pk for found in known if found.pk in findings.roots and _refresh(found, findings.roots[found.pk])
+        ]
+        added = _add_new(repository, known, findings.scan.environments)
+        repository.base_branch, repository.scanned_heads = findings.base_branch, findings.heads
+        repository.scanned_at, repository.scan_error = timezone.now(), ""
+        repository.problems = [asdict(problem) for problem in findings.problems]
+        repository.save()
+        chain.record("repository.scanned", repository, heads=findings.heads, added=[found.name for found in added])
+        touched = Environment.objects.filter(pk__in=[*changed, *(found.pk for found in added)])
+        rebuild.settings_changed(touched, "A scan found new environments or engines.")
+
+
+def fail(repository_id: int, message: str) -> None:
+    Repository.objects.filter(pk=repository_id).update(scan_error=message)
+
+
+def follow(repository_id: int, heads: Mapping[str, str]) -> None:
+    """`heads` says where the repository's branches are now."""
+    with change():
+        repository = Repository.objects.filter(pk=repository_id).first()
+        if repository is None:
+            return
+        unscanned = heads != repository.scanned_heads
+        if unscanned or repository.scan_error:
+            jobs.enqueue(Job.Kind.SCAN, [repository.pk])
+        for campaign in repository.campaigns.filter(status=Campaign.Status.OPEN):
+            bases = campaign.revision.patches.values_list("branch", "base_commit") if campaign.revision else ()
+            moved = [branch for branch, commit in bases if heads.get(branch, commit) != commit]
+            if campaign.revision_error and unscanned and not repository.scan_error:
+                rebuild.request(campaign, campaign.revising_because)
+            elif moved and not campaign.revising_because:
+                rebuild.request(campaign, f"{moved[0]} moved to {heads[moved[0]][:10]}.")
+            else:
+                progress.advance(campaign.pk)
+
+
+def _refresh(environment: Environment, root: RootPins | None) -> bool:
+    """Returns whether a setting changed."""
+    before = environment.settings()
+    environment.missing = root is None
+    if root:
+        environment.lock_file = root.lock_file or ""
+        if root.engine and "engine" not in environment.corrected:
+            environment.engine = str(root.engine)
+    environment.save()
+    environment.pins.all().delete()
+    Pin.objects.bulk_create(_pins(environment, root.pins if root else ()))
+    return environment.settings() != before
+
+
+def _add_new(
+    repository: Repository, known: Sequence[Environment], proposed: Sequence[discovery.Environment]
+) -> list[Environment]:
+    stages = {stage.name: stage for stage in Stage.objects.all()}
+    seen = {found.discovered_as or _identity(found) for found in known}
+    names = {found.name for found in known}
+    added = []
+    for proposal in (found for found in proposed if _identity(found) not in seen):
+        identity = _identity(proposal)
+        environment = Environment(
+            repository=repository,
+            name=f"{proposal.name[:290]}-{identity[:6]}" if proposal.name in names else proposal.name[:300],
+            stage=stages.get(proposal.stage or ""),
+            path=proposal.path,
+            workspace=proposal.workspace,
+            var_files=list(proposal.var_files),
+            backend_files=list(proposal.backend_files),
+            lock_file=proposal.lock_file or "",
+            discovered_as=identity,
+        )
+        environment.engine = str(proposal.engine or environment.engine)
+        environment.save()
+        Pin.objects.bulk_create(_pins(environment, proposal.pins))
+        added.append(environment)
+    return added
+
+
+def _identity(found: Environment | discovery.Environment) -> str:
+    return digest(found.path, found.workspace, found.var_files, found.backend_files)
+
+
+def _pins(environment: Environment, found: Sequence[discovery.Pin]) -> list[Pin]:
+    return [
+        Pin(
+            environment=environment,
+            kind=pin.kind,
+            source=pin.source,
+            constraint=pin.constraint,
+            locked=pin.locked or "",
+            hashes=pin.hashes,
+            file=pin.file,
+            line=pin.line,
+        )
+        for pin in found
+    ]

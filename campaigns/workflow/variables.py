@@ -1,0 +1,48 @@
+"""Setting and removing variables. Their values are never read back, except by a worker."""
+
+from campaigns.access import Action
+from campaigns.audit import chain
+from campaigns.encryption import decrypt, encrypt
+from campaigns.models import Environment, Repository, User, Variable
+from campaigns.workflow import rebuild
+from campaigns.workflow.transaction import attempt, change
+
+
+def put(variable: Variable, value: str, *, by: User) -> Variable:
+    """Replaces the variable of the same scope, kind and name, if there is one."""
+    with attempt("set a variable", variable, by, Action.ADMINISTER):
+        stored, _ = Variable.objects.update_or_create(
+            repository=variable.repository,
+            stage=variable.stage,
+            environment=variable.environment,
+            kind=variable.kind,
+            name=variable.name,
+            defaults={"encrypted_value": encrypt(value)},
+        )
+        _record("variable.set", stored, by)
+    return stored
+
+
+def remove(variable: Variable, *, by: User) -> None:
+    with attempt("remove a variable", variable, by, Action.ADMINISTER):
+        _record("variable.removed", variable, by)
+        variable.delete()
+
+
+def reencrypt() -> int:
+    """Puts every stored secret under the current key, all or none. Returns how many there are."""
+    count = 0
+    with change():
+        for model, names in (Variable, ("value",)), (Repository, Repository.SECRETS):
+            for field in (f"encrypted_{name}" for name in names):
+                for pk, stored in model.objects.exclude(**{field: ""}).values_list("pk", field):
+                    count += model.objects.filter(pk=pk).update(**{field: encrypt(decrypt(stored))})
+        chain.record("secrets.reencrypted", "stored secrets", count=count)
+    return count
+
+
+def _record(kind: str, variable: Variable, by: User) -> None:
+    scope = str(variable.environment or variable.stage or variable.repository)
+    chain.record(kind, variable, by=by, environment=variable.environment, variable_kind=variable.kind, scope=scope)
+    reached = [found.pk for found in variable.repository.environments.all() if variable.applies_to(found)]
+    rebuild.settings_changed(Environment.objects.filter(pk__in=reached), f"The variable {variable} changed.")

@@ -1,0 +1,54 @@
+# Needs LOCKSTEP_SECRET_KEY and POSTGRES_PASSWORD, from the environment or a .env file. See docs/deployment.md.
+x-lockstep: &lockstep
+  build: .
+  init: true
+  restart: unless-stopped
+  environment:
+    DATABASE_URL: postgres://lockstep:${POSTGRES_PASSWORD:?set POSTGRES_PASSWORD to letters and digits}@postgres/lockstep
+    REDIS_URL: redis://redis:6379/0
+    LOCKSTEP_SECRET_KEY: ${LOCKSTEP_SECRET_KEY:?set LOCKSTEP_SECRET_KEY to 32 or more random characters}
+    LOCKSTEP_OLD_SECRET_KEYS: ${LOCKSTEP_OLD_SECRET_KEYS:-}
+    LOCKSTEP_URL: ${LOCKSTEP_URL:-http://localhost:8000}
+  depends_on:
+    postgres: {condition: service_healthy}
+    redis: {condition: service_healthy}
+
+services:
+  web:
+    <<: *lockstep
+    command: [lockstep, serve, --host, 0.0.0.0]
+    ports: ["127.0.0.1:8000:8000"]
+    healthcheck:
+      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://localhost:8000/healthz')"]
+      interval: 10s
+
+  worker:
+    <<: *lockstep
+    command: [lockstep, worker]
+    stop_grace_period: 10m
+    volumes: ["worker:/var/lib/lockstep"]
+
+  postgres:
+    image: postgres:17
+    restart: unless-stopped
+    environment:
+      POSTGRES_USER: lockstep
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD}
+    volumes: ["postgres:/var/lib/postgresql/data"]
+    healthcheck:
+      test: [CMD, pg_isready, -h, localhost, -U, lockstep]
+      interval: 3s
+      retries: 20
+
+  # It holds only wake-up calls, so it needs no volume.
+  redis:
+    image: redis:8
+    restart: unless-stopped
+    command: [redis-server, --save, ""]
+    healthcheck:
+      test: [CMD, redis-cli, ping]
+      interval: 3s
+
+volumes:
+  postgres:
+  worker:
