@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from stat import S_ISREG
 
 import tree_sitter_hcl
 from tree_sitter import Language, Node, Parser
@@ -182,10 +183,11 @@ def read(path: Path, name: str) -> Block:
 def read_bytes(path: Path, name: str) -> bytes:
     """A regular file's bytes, within the size limit."""
     try:
-        if not path.is_file():
+        status = path.stat()
+        if not S_ISREG(status.st_mode):
             raise Unreadable(name, 1, "is not a regular file. Remove it or replace it with one.")
         with path.open("rb") as file:
-            data = file.read(min(path.stat().st_size, MAX_BYTES) + 1)
+            data = file.read(min(status.st_size, MAX_BYTES) + 1)
     except OSError as error:
         raise Unreadable(name, 1, f"cannot be read: {error.strerror}.") from error
     _check_size(data, name)

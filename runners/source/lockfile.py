@@ -1,6 +1,7 @@
 """Reading `.terraform.lock.hcl`, and changing one provider's block without touching another byte."""
 
 import json
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -9,6 +10,7 @@ from runners.source.addresses import provider_source
 from runners.spec import ProviderRelease
 
 LOCK_FILE = ".terraform.lock.hcl"
+_PLAIN_LIST = re.compile(rb'\[(?:\s*+"[\w:+/=]++",)++\s*+\]')
 _HEADER = '# This file is maintained automatically by "{} init".\n# Manual edits may be lost in future updates.\n'
 
 
@@ -23,13 +25,18 @@ class Locked:
 
 def parse(data: bytes, name: str = LOCK_FILE) -> list[Locked]:
     found = []
-    for block in hcl.parse(data, name).blocks("provider"):
+    # Hashes are most of a lock file, and slow to parse. Plain lists are read here and blanked out for the parser.
+    plain = {match.start(): tuple(match[0].decode().split('"')[1::2]) for match in _PLAIN_LIST.finditer(data)}
+    shape = _PLAIN_LIST.sub(lambda match: b"[]".ljust(len(match[0])), data)
+    for block in hcl.parse(data, name, shape=shape).blocks("provider"):
         attributes = block.attributes
         version, constraints = (attributes[k].string if k in attributes else None for k in ("version", "constraints"))
         if len(block.labels) != 1 or block.labels[0].count("/") != 2 or version is None:
             reason = "a provider block needs a full address and a version. Run `init` to write the lock file again."
             raise hcl.Unreadable(name, block.line, reason)
-        hashes = tuple(text.value for text in attributes["hashes"].strings) if "hashes" in attributes else ()
+        hashes: tuple[str, ...] = ()
+        if listed := attributes.get("hashes"):
+            hashes = plain.get(listed.expression.start_byte) or tuple(text.value for text in listed.strings)
         release = ProviderRelease(block.labels[0].lower(), version.value, hashes)
         span = block.node.start_byte, block.node.end_byte
         found.append(Locked(release, constraints.value if constraints else "", version.line, *span))

@@ -100,7 +100,7 @@ class Tree:
 
     def read(self, path: str) -> bytes:
         real = self.resolve(path)
-        if not os.path.lexists(self.root / real):
+        if not self.is_file(real) and not os.path.lexists(self.root / real):
             raise hcl.Unreadable(path, 1, "points to a file that does not exist. Restore the file or remove the link.")
         return hcl.read_bytes(self.root / real, real)
 

@@ -31,6 +31,11 @@ def test_an_entry_has_its_release_constraints_and_line(saved):
     assert (entry.constraints, entry.line) == ("~> 3.7", 9)
 
 
+def test_a_hash_that_is_commented_out_does_not_count(saved):
+    (release,) = lockfile.releases(saved(RANDOM.replace('"h1:a="', '# "h1:a="')))
+    assert release.hashes == ("zh:b",)
+
+
 def test_only_the_named_block_is_replaced(saved):
     old = saved(NULL, RANDOM.replace("3.7", "3.5"), TLS)
     assert lockfile.put(old, RELEASE, "~> 3.7") == saved(NULL, RANDOM, TLS)
