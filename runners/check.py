@@ -57,6 +57,7 @@ def check(spec: CheckSpec, host: Host, on_count: Callable[[int, int], None] = la
     repository = LocalRepository.at(spec.repo, host)
     commit, fixes = repository.commit(spec.branch), tuple(map(repository.commit, spec.fixes))
     host.progress("Scanning")
+    git.fetch_files(repository.remote, commit, host)
     with git.checkout(repository.remote, commit, host) as folder:
         tree = Tree(folder)
         scan = discovery.scan(tree)
@@ -196,5 +197,7 @@ def _notes(
         problems = (each for each in scan.problems if repository.folder in ancestors(each.file))
         yield from (f"{problem.file}:{problem.line}: {problem.message}" for problem in problems)
     yield from patch.notes
+    for idle in (each.environment for each in runs if not each.footprint.affected):
+        yield f"{idle.name} uses nothing that this upgrade moves. It was planned because it was named."
     errors = "\n".join(each.footprint.error for each in runs)
     yield from (f"{each.file}:{each.line}: {each.message}" for each in patch.conflicts if each.message not in errors)

@@ -105,6 +105,8 @@ def from_text(text: str, scrub: Callable[[str], str]) -> list[Diagnostic]:
     _, *parts = _HEADING.split(text)
     found = []
     for severity, summary, body in zip(parts[::3], parts[1::3], parts[2::3], strict=True):
+        if "described below" in " ".join(body.split()) and len(parts) > 3:
+            continue  # a preamble to the real ones
         place = _PLACE.search(body)
         found.append(
             Diagnostic(

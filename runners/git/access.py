@@ -22,7 +22,6 @@ _MISLEADING = re.compile(
 _QUIET = {
     "GIT_TERMINAL_PROMPT": "0",
     "GCM_INTERACTIVE": "never",
-    "GIT_ASKPASS": "",
     "SSH_ASKPASS_REQUIRE": "never",
     "GIT_ALLOW_PROTOCOL": "file:git:http:https:ssh",
 }
@@ -48,6 +47,8 @@ def checked_url(url: str) -> str:
 def git_environment(base: Mapping[str, str], remote: Remote | None, host: Host) -> Iterator[dict[str, str]]:
     """Add to `base` what git needs, whether Lockstep starts it or an engine that fetches modules does."""
     env = {name: value for name, value in base.items() if not _MISLEADING.fullmatch(name)} | _QUIET
+    # A CI system may hand `lockstep check` its credentials through this program.
+    env["GIT_ASKPASS"] = env.get("GIT_ASKPASS", "") if host.inherit_environment else ""
     _configure(env, "core.hooksPath", "/dev/null")
     _configure(env, "core.fsmonitor", "false")
     address = remote and (_URL.match(remote.url.strip()) or _SCP.match(remote.url.strip()))

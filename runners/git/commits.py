@@ -9,7 +9,7 @@ from pathlib import Path
 from runners.errors import RunnerError, TransientError
 from runners.git.access import checked_url, without_credentials
 from runners.git.command import GitFailed, git, is_network_fault
-from runners.git.mirrors import fetch_commit, in_mirror
+from runners.git.mirrors import fetch_commit, fetch_history, in_mirror
 from runners.git.refs import branch_head, branch_ref
 from runners.git.trees import SUBMODULE, read_blobs
 from runners.host import Host
@@ -63,8 +63,7 @@ def _commit(mirror: Path, tree: str, parents: list[str], message: str, when: dat
 
 def merge(remote: Remote, base_commit: str, fix: str, host: Host) -> str:
     """Merge a fix into the base, in the mirror alone."""
-    fetch_commit(remote, base_commit, host)
-    mirror = fetch_commit(remote, fix, host)
+    mirror = fetch_history(remote, [base_commit, fix], host)
     try:
         tree = in_mirror(
             mirror, "merge-tree", "--write-tree", "--name-only", "--no-messages", base_commit, fix, host=host
@@ -122,5 +121,4 @@ def push(remote: Remote, commit: str, branch: str, host: Host) -> None:
 
 
 def _holds(remote: Remote, head: str, commit: str, host: Host) -> bool:
-    fetch_commit(remote, commit, host)
-    return not in_mirror(fetch_commit(remote, head, host), "rev-list", "-1", commit, f"^{head}", host=host)
+    return not in_mirror(fetch_history(remote, [head, commit], host), "rev-list", "-1", commit, f"^{head}", host=host)

@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -43,6 +44,26 @@ def fetch_commit(remote: Remote, commit: str, host: Host, credentials: Remote | 
         if not _find(mirror, commit, host):
             _fetch_one(mirror, remote.url, commit, credentials or remote, host)
         (mirror / "held" / commit).touch()
+    return mirror
+
+
+def fetch_files(remote: Remote, commit: str, host: Host) -> None:
+    """Spare a later `fetch_commit` the commit's history, which may be long, or missing from a partial clone."""
+    with exclusive(mirror := _location(remote, host), host.cancel), suppress(GitFailed):
+        is_whole = mirror.exists() and not (mirror / "shallow").exists()
+        _create(mirror, host)
+        if not (is_whole or _find(mirror, commit, host)):
+            _fetch(mirror, remote.url, [_held(commit)], remote, host, depth="--depth=1")
+
+
+def fetch_history(remote: Remote, commits: Sequence[str], host: Host) -> Path:
+    """Return the mirror, once it holds the commits with as much of their history as the remote has."""
+    (mirror,) = {fetch_commit(remote, commit, host) for commit in commits}
+    if (mirror / "shallow").exists():
+        with exclusive(mirror, host.cancel):
+            for commit in commits:
+                with suppress(GitFailed):  # a commit that was made here is not on the remote
+                    _fetch(mirror, remote.url, [_held(commit)], remote, host)
     return mirror
 
 
@@ -89,9 +110,13 @@ def _find(mirror: Path, name: str, host: Host) -> str | None:
     return None
 
 
+def _held(commit: str) -> str:
+    return f"+{commit}:refs/held/{commit}"
+
+
 def _fetch_one(mirror: Path, url: str, commit: str, credentials: Remote, host: Host) -> None:
     try:
-        _fetch(mirror, url, [f"+{commit}:refs/held/{commit}"], credentials, host)
+        _fetch(mirror, url, [_held(commit)], credentials, host)
     except GitFailed:  # an older server gives only what a ref names
         _fetch_all(mirror, url, credentials, host)
     if not _find(mirror, commit, host):
@@ -108,11 +133,11 @@ def _fetch_all(mirror: Path, url: str, credentials: Remote, host: Host) -> None:
         raise unreachable(url, error) from None
 
 
-def _fetch(mirror: Path, url: str, refspecs: list[str], credentials: Remote, host: Host) -> None:
+def _fetch(mirror: Path, url: str, refspecs: list[str], credentials: Remote, host: Host, depth: str = "") -> None:
     # This caller is the only writer, so any lock file was left by a git that was killed.
     for stale in [*mirror.glob("*.lock"), *mirror.glob("refs/**/*.lock")]:
         stale.unlink()
-    depth = "--unshallow" if (mirror / "shallow").exists() else "--update-shallow"
+    depth = depth or ("--unshallow" if (mirror / "shallow").exists() else "--update-shallow")
     options = ("--quiet", "--prune", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", depth)
     arguments = ("fetch", *options, "--", checked_url(url), *refspecs)
     git(*arguments, host=host, cwd=mirror, credentials=credentials, env={"GIT_DIR": str(mirror)})

@@ -7,6 +7,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from runners import git
+from runners.engine.install import find_engine
 from runners.errors import RunnerError, TransientError
 from runners.git.commits import UNDATED
 from runners.host import Host
@@ -22,7 +23,7 @@ from runners.source.edits import Edits, plan_edits
 from runners.source.hcl import Unreadable
 from runners.source.lockfile import Locked
 from runners.source.tree import Tree
-from runners.spec import Conflict, EnvironmentSpec, FileChange, Patch, RevisionSpec
+from runners.spec import Conflict, Engine, EnvironmentSpec, FileChange, Patch, RevisionSpec, UpgradeKind
 from runners.verdict.masking import Scrubber, learn_spec
 
 
@@ -90,6 +91,8 @@ class _Builder:
     def _reviser(self, base: Tree, edited: Tree, edits: Edits, *, use_engine: bool) -> Reviser:
         spec = self.spec
         if use_engine:
+            for upgrade in (each for each in spec.upgrades if each.kind is UpgradeKind.ENGINE):
+                find_engine(Engine(upgrade.source, upgrade.target), self.host)  # raises if there is no such release
             self.releases.platforms = platforms_to_keep(_locked(edited, (*spec.environments, *spec.bystanders)))
         return Reviser(
             base=base,

@@ -10,6 +10,7 @@ box.activate(monkeypatch)  # or pass box.env to a process
 import os
 import shutil
 import subprocess
+import zipfile
 from pathlib import Path
 
 from runners.engine.mirror import PLATFORM, write_cli_configuration
@@ -27,6 +28,8 @@ def required_providers(providers: dict[str, str]) -> str:
 
 
 class Sandbox:
+    platform = PLATFORM
+
     def __init__(self, root: Path, engine: Engine = TERRAFORM):
         self.root, self.engine = root, engine
         self.repo, self.mirror, self.home = root / "repo", root / "mirror", root / "home"
@@ -69,6 +72,18 @@ class Sandbox:
                     folder.mkdir(parents=True)
                     same_disk = program.stat().st_dev == folder.stat().st_dev
                     (os.link if same_disk else shutil.copy)(program, folder / program.name)
+
+    def pack(self, *other_platforms: str) -> None:
+        """Turn the mirror into zips. The other platforms get packages that can be hashed but not run."""
+        for release in list(self.mirror.glob(f"{self.engine.registry_host}/*/*/*/")):
+            (program,) = (release / PLATFORM).iterdir()
+            stem = f"{release.parent}/terraform-provider-{release.parent.name}_{release.name}"
+            with zipfile.ZipFile(f"{stem}_{PLATFORM}.zip", "w") as archive:
+                archive.write(program, program.name)
+            for platform in other_platforms:
+                with zipfile.ZipFile(f"{stem}_{platform}.zip", "w") as archive:
+                    archive.writestr(program.name, f"{release.name} for {platform}")
+            shutil.rmtree(release)
 
     def run(self, *argv, cwd: Path | None = None) -> str:
         done = subprocess.run(argv, cwd=cwd or self.repo, env=self.env, text=True, capture_output=True)
