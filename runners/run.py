@@ -1,6 +1,7 @@
 """One run: make the plans that the verdict needs, and no more, and judge them."""
 
 import os
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -46,6 +47,11 @@ def run(spec: RunSpec, host: Host) -> RunResult:
         return RunResult.failure(scrubber.scrub(f"The run could not use a file: {error}. {advice}"))
     except (RecursionError, MemoryError):
         return RunResult.failure("The plan is too large or too deeply nested to compare. Split the root.")
+    except Exception as error:
+        # Its text may hold a value that nobody has marked, so only its type and place are given.
+        frame = traceback.extract_tb(error.__traceback__)[-1]
+        fault = f"{type(error).__name__} at {Path(frame.filename).name}:{frame.lineno}"
+        return RunResult.failure(f"Lockstep failed by a fault of its own ({fault}). Please report it.")
 
 
 class _Run:

@@ -14,6 +14,7 @@ from runners.verdict.values import ABSENT, Steps, at, decode, delta, marked, wit
 
 _ACTIONS: dict[tuple[str, ...], Action | None] = {
     ("no-op",): None,
+    ("open",): None,  # OpenTofu lists each ephemeral resource, which every plan opens and none keeps
     ("create",): Action.CREATE,
     ("read",): Action.READ,
     ("update",): Action.UPDATE,

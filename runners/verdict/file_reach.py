@@ -15,6 +15,7 @@ from runners.verdict.values import encode, strings
 
 _READERS = re.compile(r"file(base64(sha256|sha512)?|exists|md5|set|sha1|sha256|sha512)?|templatefile")
 _READS_IN_TEMPLATE = re.compile(rf"[$%]\{{(?s:.*)(?<![\w.-])({_READERS.pattern}|provider::[\w:]+)\(".encode())
+SKIPPED = r"\.(tf|tofu|md|lock\.hcl)"  # these change in every release
 _GLOB = re.compile(r"\*+|\?|\[.*?\]|\{.*\}")
 
 
@@ -23,6 +24,7 @@ class Read:
     name: str
     digest: str
     is_open: bool  # part of the path is not known, so every file that may match is in the digest
+    skips: bool  # but for those of the SKIPPED types, since even the ending is not known
     uses_clock: bool
 
 
@@ -33,7 +35,7 @@ class FileReach:
 
     def read(self, call: Expression, module: ModulePath) -> Read | None:
         """What a call reads, if it is to a function such as `file` or `templatefile`."""
-        if not _READERS.fullmatch(call.function) or not call.operands:
+        if not is_read(call):
             return None
         patterns = self._patterns.of(call.operands[0], module)
         is_open = any(ANYTHING in pattern for pattern in patterns)
@@ -41,6 +43,9 @@ class FileReach:
             globs = self._patterns.of(call.operands[-1], module)
             patterns = {f"{folder}/{_GLOB.sub(ANYTHING, glob)}" for folder in patterns for glob in globs}
         files = [found for pattern in sorted(patterns) for found in self._files.read(pattern).items()]
+        skips = call.function != "fileset" and bool(patterns) and all(p.endswith(ANYTHING) for p in patterns)
+        if skips:
+            files = [(name, file) for name, file in files if not re.search(f"{SKIPPED}$", name)]
         if is_open and not files and call.function not in ("fileset", "fileexists"):
             raise CannotProve("it reads a file whose path is worked out during the plan")
         templates = [self._files.content(file) for _, file in files] if call.function == "templatefile" else []
@@ -48,7 +53,7 @@ class FileReach:
             raise CannotProve("it renders a template that reads further files or calls a provider")
         name = f"the file {files[0][1].name}" if len(files) == 1 else "a file"
         uses_clock = any(b"plantimestamp(" in template for template in templates)
-        return Read(name, self._digest(files), is_open, uses_clock)
+        return Read(name, self._digest(files), is_open, skips, uses_clock)
 
     def named(self, body: Body, module: ModulePath, *, own: bool) -> Iterator[tuple[str, str]]:
         """Names and digests of the files that a body's strings mention, as a command mentions its script.
@@ -75,6 +80,10 @@ class FileReach:
 
     def _digest(self, files: list[tuple[str, Path]]) -> str:
         return hashlib.sha256(encode([(name, self._files.digest(file)) for name, file in files])).hexdigest()
+
+
+def is_read(call: Expression) -> bool:
+    return bool(_READERS.fullmatch(call.function) and call.operands)
 
 
 def _reads_more(template: bytes) -> bool:
@@ -105,7 +114,7 @@ def _texts(expression: Expression, *, references: bool) -> Iterator[Expression]:
     if expression.node.type in TEMPLATES:
         inner = [segment for segment in expression.segments() if not isinstance(segment, str)]
     elif expression.function:
-        inner = expression.operands[1 if _READERS.fullmatch(expression.function) else 0 :]
+        inner = expression.operands[1 if is_read(expression) else 0 :]
     else:
         inner = [Expression(expression.source, child) for child in expression.node.named_children]
     direct = references and expression.node.type not in (*TEMPLATES, "function_call")

@@ -13,7 +13,7 @@ MAX_FILES = 20_000  # under one folder that a path points into
 _LARGEST_SCRIPT = 256 * 1024
 _WORD = re.compile(r"[^\s\"'`;|&=<>(),:@{}]+")
 _ENGINE_FOLDERS = (".git", ".terraform")
-_NOT_RUN = re.compile(r"(^|/)\.|\.(tf|tofu)(\.json)?$|\.(md|tfstate|tfstate\.backup)$")
+_NOT_RUN = re.compile(r"(^|/)\.|\.(tf|tofu)(\.json)?$|\.(md|tfstate|tfstate\.backup|tftest\.hcl)$|^LICENSE")
 
 
 class Files:
@@ -24,6 +24,7 @@ class Files:
         self._areas = {tree.checkout.resolve(), *(_package(folder.resolve()) for folder in tree.modules.values())}
         self._listings: dict[Path, list[str]] = {}
         self._digests: dict[Path, str] = {}
+        self._calls: dict[Path, list[tuple[str, Path]]] = {}
 
     def read(self, pattern: str) -> dict[str, Path]:
         """The files that a function such as `file` may read, by the part of their name that the pattern leaves open."""
@@ -53,7 +54,9 @@ class Files:
                 if (real := Path(os.path.realpath(file))) not in seen:
                     seen.add(real)
                     yield name, file
-                    found += self._called_by(real)
+                    if real not in self._calls:
+                        self._calls[real] = self._called_by(real)
+                    found += self._calls[real]
 
     def content(self, file: Path) -> bytes:
         return file.read_bytes() if self._is_ours(file) and _is_file(file) else b""

@@ -10,7 +10,7 @@ from typing import Any
 from runners.source import hcl
 from runners.verdict.configuration import Configuration, ModulePath
 from runners.verdict.expressions import TEMPLATES, Expression, Reference
-from runners.verdict.values import at
+from runners.verdict.values import ABSENT, at
 
 ANYTHING = "\0"  # stands for text that only the engine can work out
 ANCHOR = "\1"  # stands before what came from `path.module`, `path.root` or `path.cwd`
@@ -37,6 +37,10 @@ class Patterns:
             return _joined([self._segment(segment, expression, module, depth) for segment in expression.segments()])
         if expression.node.type == "conditional" and len(expression.operands) == 3:
             return set().union(*(self.of(branch, module, depth) for branch in expression.operands[1:]))
+        if expression.node.type == "null_lit":
+            return set()
+        if expression.function in ("try", "coalesce"):
+            return set().union(*(self.of(operand, module, depth) for operand in expression.operands))
         if expression.function in BUILDERS and expression.operands:
             return self._call(expression, module, depth)
         return {ANYTHING}
@@ -60,7 +64,7 @@ class Patterns:
             parts = [part for e in rest[0].bare.operands for part in (values, self.of(e, module, depth))]
             return _joined(parts[1:])
         if call.function == "format":
-            texts = _VERB.split(min(values))
+            texts = _VERB.split(min(values, default="%"))
             if len(values) > 1 or len(texts) != len(rest) + 1 or "%" in "".join(texts):
                 return {ANYTHING}
             parts = [p for e, text in zip(rest, texts[1:], strict=True) for p in (self.of(e, module, depth), {text})]
@@ -77,7 +81,9 @@ class Patterns:
         if body is None or depth > _DEEPEST or reference[0] not in ("local", "var"):
             return {ANYTHING}
         if reference[0] == "var" and not module:
-            value = at(self._variables, reference[1:]) if all(reference) else None
+            value = at(self._variables, reference[1:]) if all(reference) else ABSENT
+            if value is None and not reference[2:] and not body.only("ephemeral", "nullable").attributes:
+                return set()
             return {value if isinstance(value, str) else ANYTHING}
         own = body.attributes.get("value" if reference[0] == "local" else "default")
         values = self._member(own, reference[2:], module, depth)
@@ -85,7 +91,9 @@ class Patterns:
             call = configuration.module(module[:-1]).declared[f"module.{module[-1]}"]
             if argument := call.attributes.get(reference[1]):
                 passed = self._member(argument, reference[2:], module[:-1], depth)
-                return passed | values if own and "nullable" in body.attributes else passed
+                values = passed | values if own and "nullable" in body.attributes else passed
+            if reference[2:] and not values:  # its type may put a default in place of null
+                return {ANYTHING}
         return values
 
     def _member(self, value: hcl.Attribute | None, steps: Iterable[str], module: ModulePath, depth: int) -> set[str]:

@@ -11,7 +11,7 @@ from runners.verdict import providers
 from runners.verdict.addresses import BlockAddress
 from runners.verdict.configuration import Body, CannotProve, Configuration, ModulePath, Tree
 from runners.verdict.expressions import Expression, Reading, Reference
-from runners.verdict.file_reach import FileReach
+from runners.verdict.file_reach import SKIPPED, FileReach, is_read
 from runners.verdict.values import encode
 
 
@@ -80,7 +80,7 @@ class Reach:
     def _entry(self, block: BlockAddress) -> Iterator[Part]:
         bodies = self._bodies(block)
         for address, body in bodies.items():
-            body = body.only("value") if body.type == "output" else body
+            body = body.only("value", "sensitive") if body.type == "output" else body
             yield self._part(body, address.module, "its block", own=True)
         if not bodies:
             yield Part(Kind.LOST, "its block was not found in the source")
@@ -172,16 +172,17 @@ class Reach:
             yield Part(Kind.SOURCE, f"the provider behind {call.function}()", version)
         elif read := self._files.read(call, module):
             if read.is_open:
-                self._check_stays_in_folder(reading, module, label)
+                self._check_open_path(reading, module, label, skips=read.skips)
             yield Part(Kind.SOURCE, f"{read.name}, which {label} reads,", read.digest)
             if read.uses_clock:
                 yield _CLOCK
 
-    def _check_stays_in_folder(self, reading: Reading, module: ModulePath, label: str) -> None:
-        """The open part of a path is matched against one folder, which is sound unless it may hold a `..`."""
-        fixed = sum(call.operands[0].text.strip().startswith('"../') for call in reading.calls if call.operands)
+    def _check_open_path(self, reading: Reading, module: ModulePath, label: str, *, skips: bool) -> None:
+        """Matching an open path within one folder is sound unless it may hold a `..`, or name a skipped file."""
+        fixed = sum(call.operands[0].text.strip().startswith('"../') for call in filter(is_read, reading.calls))
         sources = _sources([part for reference in reading.references for part in self._referred(reference, module)])
-        if len(_CLIMBS.findall(_text(reading))) > fixed or any(_CLIMBS.search(part.text) for part in sources):
+        text = " ".join([_text(reading), *(part.text for part in sources)])
+        if len(_CLIMBS.findall(text)) > fixed or (skips and re.search(rf'{SKIPPED}"', text)):
             raise CannotProve(f"{label} reads a file whose path is worked out during the plan")
 
     def _provider(self, resource: Body, module: ModulePath) -> Iterator[Part]:

@@ -21,9 +21,10 @@ from runners.verdict.masking import SHORTEST, Scrubber
 from runners.verdict.patterns import ANYTHING, Patterns
 from runners.verdict.state import State
 
+_SHORTEST_BY_NAME = 8
 _NAMES = r"(?:password|passphrase|secret|secret_key|secret_string|access_key|api_key|private_key(?:_pem)?|token)"
 _SECRET_NAME = re.compile(rf"{_NAMES}(?:_wo)?$", re.IGNORECASE)
-_NAMED_IN_JSON = re.compile(rf'{_NAMES}": ?("(?:[^"\\]|\\.){{8,}}")'.encode())
+_NAMED_IN_JSON = re.compile(rf'{_NAMES}": ?("(?:[^"\\]|\\.){{{_SHORTEST_BY_NAME},}}")'.encode())
 _ASSIGNMENT = re.compile(r"^\s*\"?([\w-]+)\"?\s*[=:](.*)$", re.MULTILINE)
 _PASSING_ON = re.compile(
     r"sensitive|coalesce|try|merge|concat|to(map|list|set|string)|(json|yaml|base64)(en|de)code|trimspace|chomp"
@@ -49,13 +50,15 @@ def learn_state(scrubber: Scrubber, state: State) -> None:
 def learn_source(scrubber: Scrubber, tree: Tree, environment: Mapping[str, str]) -> None:
     """`environment` holds the TF_VAR_ values that the engine gets. Modules that are not on disk yet are left out."""
     source = _Source(scrubber, tree, environment)
-    for module in source.configuration.paths():
-        with suppress(CannotProve):
-            for name, body in source.configuration.module(module).declared.items():
-                if body.type in ("variable", "output") and _is_sensitive(body):
-                    source.declaration(module, name)
-                source.search(body, module)
-    source.learn_variable_files()
+    for by_name in False, True:
+        source.by_name = by_name
+        for module in source.configuration.paths():
+            with suppress(CannotProve):
+                for name, body in source.configuration.module(module).declared.items():
+                    if body.type in ("variable", "output") and source.is_sensitive(body):
+                        source.declaration(module, name)
+                    source.search(body, module)
+        source.learn_variable_files()
 
 
 class _Source:
@@ -64,14 +67,21 @@ class _Source:
         self._scrubber, self._environment = scrubber, environment
         self._patterns, self._files = Patterns(self.configuration, {}), Files(tree)
         self._followed: set[tuple[ModulePath, str]] = set()
+        self.by_name = False  # names count, not marks; a short value is then more likely a label than a secret
+
+    def is_sensitive(self, body: Body) -> bool:
+        if self.by_name:
+            return bool(_SECRET_NAME.search(body.labels[0]))
+        return any(flag.text.strip('" ') != "false" for flag in body.only("sensitive", "ephemeral").attributes.values())
 
     def search(self, body: Body, module: ModulePath) -> None:
         for name, attribute in body.attributes.items():
             expression = Expression.of(attribute)
-            self._scrubber.add_urls(text := expression.text)
-            if _SECRET_NAME.search(body.labels[0] if body.type == "local" else name):
-                self._learn(expression, module)
-            elif "sensitive(" in text:
+            if self.by_name:
+                self._scrubber.add_urls(expression.text)
+                if _SECRET_NAME.search(body.labels[0] if body.type == "local" else name):
+                    self._learn(expression, module)
+            elif "sensitive(" in expression.text:
                 for node in hcl.walk(expression.node):
                     if (call := Expression(expression.source, node)).function == "sensitive":
                         self._learn(call, module)
@@ -119,11 +129,11 @@ class _Source:
             if len(reference) == 2:
                 self.declaration(module, ".".join(reference))
             else:
-                learn_values(self._scrubber, (p for p in self._patterns.of(expression, module) if ANYTHING not in p))
+                self._add(*(text for text in self._patterns.of(expression, module) if ANYTHING not in text))
         elif kind in TEMPLATES and len(segments := expression.segments()) == 1:
-            learn_values(self._scrubber, [segments[0], hcl.unescape(str(segments[0]))])
+            self._add(str(segments[0]), hcl.unescape(str(segments[0])))
         elif kind == "numeric_lit" and len(expression.text) >= SHORTEST:
-            self._scrubber.add(expression.text)
+            self._add(expression.text)
         elif kind == "object":
             members = hcl.Attribute(expression.source, "", expression.node).items.values()
             inner = [Expression.of(member) for member in members]
@@ -132,10 +142,8 @@ class _Source:
         for part in inner:
             self._learn(part, module)
 
-
-def _is_sensitive(body: Body) -> bool:
-    flags = body.only("sensitive", "ephemeral").attributes.values()
-    return any(flag.text.strip('" ') != "false" for flag in flags) or bool(_SECRET_NAME.search(body.labels[0]))
+    def _add(self, *texts: str) -> None:
+        learn_values(self._scrubber, (text for text in texts if len(text) >= _SHORTEST_BY_NAME or not self.by_name))
 
 
 def _assignments(file: Path) -> Iterator[tuple[str, hcl.Attribute]]:

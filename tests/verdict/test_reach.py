@@ -123,6 +123,15 @@ UNREACHED_IN_MODULE = {
         "", thing('file("${local.d}/a.txt")') + "locals {\n d = path.module\n}", a_txt="", b_txt="@@"
     ),
     "file of another type": module("", thing('file("${path.module}/${lower("A")}.txt")'), a_txt="", b_md="@@"),
+    "source beside listed files": module(
+        "",
+        thing('file("${path.module}/${each.key}")', 'for_each = fileset(path.module, "*.txt")') + "# @@",
+        a_txt="",
+        README_md="@@",
+    ),
+    "file that is not asked for": module(
+        "", 'variable "v" {\n default = null\n}\n' + thing('var.v == null ? "" : file(var.v)'), a_txt="@@"
+    ),
     "another script": module("", thing("1", PROVISIONER("${path.module}/run.sh", "")), run_sh="", b_sh="@@"),
     "change log": module("", thing("1", PROVISIONER("make", "working_dir = path.module")), CHANGES_md="@@"),
 }
@@ -201,6 +210,7 @@ def test_near_misses_count(tmp_path, old, new):
             "path is worked out during the plan",
         ),
         ({"main.tf": thing('templatefile("t", {})'), "t": '${f("}", file("b"))}'}, "reads further files"),
+        ({"main.tf": thing('file("./${lower("main.tf")}")'), "a": ""}, "path is worked out during the plan"),
         (thing("local.missing"), "local.missing was not found"),
         ({"main.tf": thing("1"), "other.tf": "resource {{{"}, "other.tf in the root could not be parsed"),
         ("", "its block was not found"),
