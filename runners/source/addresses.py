@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from functools import lru_cache
 from urllib.parse import unquote
 
 from runners.errors import RunnerError
@@ -21,6 +22,7 @@ _FORGES = ("github.com", "bitbucket.org")
 _HOST_ALIASES = {"www.github.com": "github.com", "ssh.github.com": "github.com", "altssh.gitlab.com": "gitlab.com"}
 
 
+@lru_cache(maxsize=1024)
 def provider_source(text: str) -> str:
     """`hashicorp/random` for every spelling on a default host; other hosts are kept."""
     match = _PROVIDER.fullmatch("/".join(part.strip() for part in text.lower().split("/")))
@@ -53,6 +55,7 @@ class ModuleSource:
     clone_url: str = field(default="", repr=False)  # as written, so it may hold credentials
 
 
+@lru_cache(maxsize=4096)
 def module_source(text: str) -> ModuleSource:
     """Also reads the `package` of an earlier result, and gives the same package again."""
     if text in (".", "..") or text.startswith(("./", "../", ".\\", "..\\")):

@@ -20,6 +20,7 @@ MAX_DEPTH = 256  # levels of the syntax tree; one level of brackets takes two to
 _LANGUAGE = Language(tree_sitter_hcl.language())
 _EXPONENT = re.compile(rb"(?<![\w.])(?<![A-Za-z_]-)\d++[eE][+-]?\d++")
 _ESCAPE = re.compile(r"\\u[0-9a-fA-F]{4}|\\U000[0-9a-fA-F]{5}|\\.|\$\$\{|%%\{")
+_PLAIN_KEY = re.compile(r'("?)([\w./-]+)\1')
 _SHORT_ESCAPES = {"\\n": "\n", "\\r": "\r", "\\t": "\t"}
 _WRAPPERS = {"expression", "literal_value", "collection_value", "template_expr"}
 
@@ -65,8 +66,11 @@ class Source:
 
     def key(self, node: Node) -> str:
         """A label or an object's key, quoted or not."""
+        text = self.text(node)
+        if plain := _PLAIN_KEY.fullmatch(text):
+            return plain[2]
         string = self.string(node)
-        return string.value if string else self.text(node)
+        return string.value if string else text
 
 
 @dataclass(frozen=True, slots=True)
@@ -138,9 +142,9 @@ class Block:
         """The blocks directly inside this one: those of the given types, or all."""
         found = []
         for node in self._members("block"):
-            name, *rest = node.named_children
-            kind = self.source.text(name)
+            kind = self.source.text(node.child(0) or node)
             if not types or kind in types:
+                rest = node.named_children[1:]
                 labels = tuple(self.source.key(part) for part in rest if part.type in ("identifier", "string_lit"))
                 found.append(Block(self.source, node, kind, labels))
         return found
@@ -238,11 +242,10 @@ def _check_size(data: bytes, name: str) -> None:
 
 
 def _check_depth(root: Node, source: Source) -> None:
-    stack = [(root, MAX_DEPTH)]
+    stack = [(root, MAX_DEPTH)]  # only nodes with enough descendants to reach the limit
     while stack:
         node, room = stack.pop()
         if not room:
             reason = f"is nested deeper than the limit of {MAX_DEPTH} syntax levels. Move a part into a local value."
             raise Unreadable(source.name, source.line(node.start_byte), reason)
-        if node.descendant_count > room:
-            stack.extend((child, room - 1) for child in node.children)
+        stack += [(child, room - 1) for child in node.children if child.descendant_count >= room]

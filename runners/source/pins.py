@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 
 from runners.errors import RunnerError
@@ -123,10 +124,14 @@ def _engine(name: str | None, entries: list[VersionEntry], required: list[Pin]) 
     for entry in entries:
         if (version := Version.maybe(entry.version.value)) and len(version.parts) == 3:
             return Engine(name, str(version))
-    exact = [found for pin in required if (found := exact_version(pin.constraint, Dialect.ENGINE))]
     # mise reads `1.5` as the newest 1.5.x.
     series = [f"~> {entry.version.value}.0" for entry in entries if Version.maybe(entry.version.value)]
-    constraints = [pin.constraint for pin in required] + series
+    return _fitting(name, (*(pin.constraint for pin in required), *series))
+
+
+@lru_cache(maxsize=256)
+def _fitting(name: str, constraints: tuple[str, ...]) -> Engine | None:
+    exact = [found for constraint in constraints if (found := exact_version(constraint, Dialect.ENGINE))]
     try:
         candidates = (*exact, *KNOWN_RELEASES[name])
         fitting = [v for v in candidates if all(admits(constraint, v, Dialect.ENGINE) for constraint in constraints)]

@@ -48,6 +48,7 @@ class Tree:
             raise RunnerError(f"{root} is not a folder. Give the folder that holds the configuration.")
         self.root = root.resolve()
         self._listings: dict[str, Listing] = {}
+        self._resolved: dict[str, str] = {}
         self._declarations: dict[str, Declarations] = {}
 
     @classmethod
@@ -73,7 +74,9 @@ class Tree:
         return posixpath.basename(path) in self.listing(parent(path)).files
 
     def resolve(self, path: str) -> str:
-        return self.trace(path)[-1]
+        if path not in self._resolved:
+            self._resolved[path] = self.trace(path)[-1]
+        return self._resolved[path]
 
     def trace(self, path: str) -> list[str]:
         """The symlinks that `path` passes through, and last where it ends, which need not exist."""
