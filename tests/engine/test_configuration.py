@@ -13,7 +13,7 @@ from runners.errors import RunnerError, TransientError
 from runners.host import Host
 from runners.spec import Engine, Variable, VariableKind
 from tests.support.engines import TERRAFORM, engine_binary
-from tests.support.servers import serve
+from tests.support.remotes import serve
 
 NEVER = ["TF_CLI_ARGS_plan", "TF_WORKSPACE", "TF_DATA_DIR", "TF_LOG_PATH", "TF_PLUGIN_CACHE_DIR", "DATABASE_URL"]
 NEVER += ["LOCKSTEP_SECRET_KEY", "TF_REATTACH_PROVIDERS"]

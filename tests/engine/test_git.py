@@ -15,7 +15,7 @@ from runners.git.access import git_environment
 from runners.host import Host
 from runners.scratch import scratch_folder
 from runners.spec import FileChange, Remote
-from tests.support.servers import GitServer, serve
+from tests.support.remotes import GitServer, serve
 
 TOKEN = "token-with-$(odd)-'signs'"
 

@@ -12,9 +12,9 @@ from runners.run import run
 from runners.spec import Footprint, Remote, Variable, VariableKind
 from runners.verdict.masking import Scrubber
 from tests.support.engines import TOFU
+from tests.support.remotes import GitServer, ModuleRegistry, serve
 from tests.support.runs import DATA, NULL, PET, RANDOM, call, environment, revision_spec, run_spec
 from tests.support.sandbox import Sandbox, required_providers
-from tests.support.servers import GitServer, ModuleRegistry, serve
 
 SECRET = "hunter2-is-the-secret"
 
