@@ -11,7 +11,7 @@ from runners.errors import RunnerError, TransientError
 from runners.locks import exclusive
 
 if TYPE_CHECKING:
-    from rattler import RepoDataRecord
+    from rattler import Gateway, RepoDataRecord
 
 _WORD = re.compile(r"[a-z0-9][a-z0-9._-]*")
 
@@ -51,12 +51,31 @@ def _install(name: str, version: str, prefix: Path, cache: Path, dependencies: b
         ) from error
 
 
+def package_versions(name: str, home: Path) -> set[str]:
+    import rattler
+
+    try:
+        releases = asyncio.run(_releases(name, rattler.Gateway(cache_dir=home / "packages" / ".cache" / "index")))
+    except Exception as error:  # as above
+        raise TransientError(
+            f"Cannot list the releases of {name} on conda-forge ({type(error).__name__}). Check the network, or set "
+            "LOCKSTEP_CONDA_CHANNEL to a mirror of it."
+        ) from error
+    return {str(record.version) for record in releases}
+
+
+async def _releases(name: str, gateway: "Gateway") -> "list[RepoDataRecord]":
+    import rattler
+
+    found = await gateway.query([_channel()], [rattler.Subdir.current(), "noarch"], [name], recursive=False)
+    return [record for records in found for record in records]
+
+
 async def _choose(name: str, version: str, cache: Path, dependencies: bool) -> "list[RepoDataRecord]":
     import rattler
 
     gateway = rattler.Gateway(cache_dir=cache / "index")
-    found = await gateway.query([_channel()], [rattler.Subdir.current(), "noarch"], [name], recursive=False)
-    releases = [record for records in found for record in records]
+    releases = await _releases(name, gateway)
     builds = [record for record in releases if str(record.version) == version]
     if not builds:
         newest = list(dict.fromkeys(str(record.version) for record in sorted(releases, key=lambda r: r.version)))[-5:]

@@ -1,5 +1,8 @@
 """Which releases are on offer, from the mirrors and registries that the engine would ask."""
 
+import time
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
 from pathlib import Path
 from typing import TypeVar
 from urllib.parse import urljoin, urlsplit
@@ -9,7 +12,7 @@ from msgspec import Struct
 
 from runners.engine.cliconfig import CliConfiguration, Method
 from runners.engine.mirror import PLATFORM
-from runners.errors import RunnerError, TransientError
+from runners.errors import Busy, RunnerError
 from runners.source.constraints import Version
 
 _Answer = TypeVar("_Answer")
@@ -110,14 +113,17 @@ def _get(url: str, shape: type[_Answer], token: str | None) -> _Answer | None:
         headers = {"Authorization": f"Bearer {token.strip()}"} if token else {}
         response = httpx.get(url, headers=headers, timeout=20, follow_redirects=True)
     except (httpx.HTTPError, httpx.InvalidURL) as error:
-        raise TransientError(
+        raise Busy(
             f"Cannot reach {server} ({type(error).__name__}). Check the network, or name a mirror in "
             "TF_CLI_CONFIG_FILE."
         ) from None
     if response.status_code == 404:
         return None
     if response.status_code == 429 or response.is_server_error:
-        raise TransientError(f"{server} answered {response.status_code} {response.reason_phrase}. Try again later.")
+        raise Busy(
+            f"{server} answered {response.status_code} {response.reason_phrase}. Try again later.",
+            _seconds_until(response.headers.get("Retry-After", "")),
+        )
     if not response.is_success:
         raise RunnerError(
             f"{server} answered {response.status_code} {response.reason_phrase}. Give it a token in a `credentials` "
@@ -127,6 +133,15 @@ def _get(url: str, shape: type[_Answer], token: str | None) -> _Answer | None:
         return msgspec.json.decode(response.content, type=shape)
     except ValueError as error:
         raise RunnerError(f"{server} does not answer as a registry does: {error}. Check its address.") from None
+
+
+def _seconds_until(retry_after: str) -> float:
+    """The header holds seconds or a date."""
+    with suppress(ValueError, OverflowError):
+        if retry_after.isdecimal():
+            return float(retry_after)
+        return max(parsedate_to_datetime(retry_after).timestamp() - time.time(), 0)
+    return 0
 
 
 def _in_order(versions: set[str]) -> list[str]:
