@@ -12,6 +12,7 @@ from typing import NamedTuple, Self
 from runners import git
 from runners.engine.commands import Commands
 from runners.engine.diagnostics import Diagnostic, EngineError
+from runners.engine.environment import secrets_in
 from runners.errors import RunnerError
 from runners.git.commits import UNDATED
 from runners.host import Host
@@ -22,6 +23,7 @@ from runners.planning.unpinned import Floating, Unpinned, find_floating, find_un
 from runners.planning.working_copy import WorkingCopy, prepare, with_resolved
 from runners.scratch import scratch_folder
 from runners.source import lockfile
+from runners.source.addresses import provider_source
 from runners.source.hcl import Unreadable
 from runners.source.tree import join
 from runners.spec import Engine, ProviderRelease, RunSpec
@@ -73,6 +75,8 @@ class Planner:
 
     def __enter__(self) -> Self:
         learn_spec(self._scrubber, self._spec)
+        for secret in secrets_in(dict(self._spec.environment.backend_values)):
+            self._scrubber.add(secret)
         if self._spec.footprint.error:
             raise RunnerError(self._scrubber.scrub(self._spec.footprint.error))
         self._scratch = self._stack.enter_context(scratch_folder(self._host))
@@ -135,8 +139,10 @@ class Planner:
     def unlocked(self) -> tuple[str, ...]:
         """What the base side was given, as "SOURCE VERSION", because no committed file says what was applied."""
         base = self._spec.footprint.base
+        locked = self._locked_before(self._copy(Side.UPGRADED).path) if base.providers else ()
+        known = {provider_source(release.source) for release in locked}  # under the other engine's registry
         return (
-            *(f"{p.source} {p.version}" for p in base.providers),
+            *(f"{p.source} {p.version}" for p in base.providers if provider_source(p.source) not in known),
             *(f"{m.package} {m.version}" for m in base.modules),
         )
 

@@ -15,12 +15,14 @@ from runners.revision.releases import BadTarget, Releases
 from runners.revision.requirements import Requirements
 from runners.source import lockfile
 from runners.source.hcl import Unreadable
-from runners.source.modules import Pin
+from runners.source.modules import Pin, load
 from runners.source.pins import root_pins
 from runners.source.refs import Tag
 from runners.source.scope import matches
 from runners.source.tree import Tree, join
 from runners.spec import Conflict, EnvironmentSpec, ProviderRelease, Resolution, Upgrade, UpgradeKind
+
+_EVERYWHERE = (UpgradeKind.ENGINE, UpgradeKind.INIT_UPGRADE)
 
 
 @dataclass
@@ -55,7 +57,10 @@ class Reviser:
         """From the repository's own files alone."""
         outcome = Outcome(environment, {u for u in self.upgrades if u.kind in _EVERYWHERE})
         with suppress(Unreadable):
-            self._note_uses(outcome, list(root_pins(self.edited, environment.path).pins))
+            found = root_pins(self.edited, environment.path)
+            self._note_uses(outcome, list(found.pins))
+            exists = bool(load(self.edited, self.edited.resolve(environment.path)).files)
+            outcome.fully_read = exists and not found.problems and not any(pin.module for pin in found.pins)
         return outcome
 
     def revise(self, environment: EnvironmentSpec) -> Outcome:
@@ -130,6 +135,3 @@ class Reviser:
                     f"{path}: {release.source} had h1 hashes for {count_platforms(old.release)} platforms and now has "
                     f"{count_platforms(release)}. Name them in LOCKSTEP_PLATFORMS, and check that the mirror has them."
                 )
-
-
-_EVERYWHERE = (UpgradeKind.ENGINE, UpgradeKind.INIT_UPGRADE)

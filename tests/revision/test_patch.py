@@ -113,6 +113,12 @@ def test_a_module_that_cannot_be_fetched_stops_only_its_caller(box, source):
     assert errors[2].startswith("other/main.tf:2: cannot fetch module.app. Cannot read the repository")
 
 
+def test_an_unsupported_root_is_affected_only_if_it_uses_the_upgrade(box, source):
+    box.write({f"{name}/cloud.tf": "terraform {\n  cloud {}\n}\n" for name in ("prod", "other")})
+    footprints = build(box, source).footprints
+    assert [(each.affected, bool(each.error)) for each in footprints] == [(True, False), (True, True), (False, True)]
+
+
 @pytest.mark.parametrize("locked", [True, False])
 def test_preview_finds_a_floor_inside_the_new_release_and_runs_no_engine(box, source, locked):
     needs = required_providers({RANDOM: ">= 3.6.0"}) + 'terraform { required_version = ">= 9.0" }\n'
