@@ -8,6 +8,7 @@ import django_stubs_ext
 import environ
 from csp.constants import NONE, SELF
 
+from campaigns.config import oidc
 from campaigns.config.keys import secret_key
 from runners.host import default_home
 
@@ -58,6 +59,8 @@ INSTALLED_APPS = [
     "django.contrib.staticfiles",
     "allauth",
     "allauth.account",
+    "allauth.socialaccount",
+    "allauth.socialaccount.providers.openid_connect",
     "django_htmx",
     "ninja",
     "template_partials",
@@ -115,6 +118,14 @@ AUTH_PASSWORD_VALIDATORS = [
 ACCOUNT_ADAPTER = "campaigns.web.signin.AccountAdapter"
 ACCOUNT_EMAIL_VERIFICATION = "none"
 ACCOUNT_SESSION_REMEMBER = True
+# Throttling counts by address, and behind the proxy that ends TLS every request has the proxy's.
+ALLAUTH_TRUSTED_PROXY_COUNT = env.int("LOCKSTEP_PROXIES", 0)
+SOCIALACCOUNT_ADAPTER = "campaigns.web.single_sign_on.Adapter"
+SOCIALACCOUNT_PROVIDERS = oidc.providers(env)
+OIDC_GRANTS = oidc.grants(env.str("LOCKSTEP_OIDC_ROLES", ""))
+OIDC_GROUPS_CLAIM = env.str("LOCKSTEP_OIDC_GROUPS_CLAIM", "groups")
+# Groups are read at sign-in, so this is also how long a role can outlast its group.
+SESSION_COOKIE_AGE = 12 * 3600
 LOGIN_URL = "account_login"
 LOGIN_REDIRECT_URL = "campaigns"
 

@@ -1,6 +1,8 @@
 from allauth.account import views as account
+from allauth.socialaccount.providers.openid_connect import views as oidc
 from django.urls import URLPattern, URLResolver, include, path
 
+from campaigns.web import single_sign_on
 from campaigns.web.views import campaign, decisions, health, overview, repositories, run, settings, targets
 
 _stage = [
@@ -42,6 +44,7 @@ _settings = [
     path("people/", settings.list_people, name="people"),
     path("people/new/", settings.edit_person, name="add_person"),
     path("people/<int:pk>/", settings.edit_person, name="edit_person"),
+    path("password/", settings.password, name="password"),
     path("tokens/", settings.tokens, name="tokens"),
     path("tokens/<int:pk>/revoke/", settings.revoke_token, name="revoke_token"),
 ]
@@ -50,6 +53,8 @@ _accounts = [
     path("login/", account.login, name="account_login"),
     path("logout/", account.logout, name="account_logout"),
     path("inactive/", account.account_inactive, name="account_inactive"),
+    path("oidc/<slug:provider_id>/login/", single_sign_on.start, name="openid_connect_login"),
+    path("oidc/<slug:provider_id>/login/callback/", oidc.callback, name="openid_connect_callback"),
 ]
 
 urlpatterns = [

@@ -1,7 +1,7 @@
 """Accounts, their roles and their API tokens."""
 
 import secrets
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from datetime import timedelta
 
 from django.utils import timezone
@@ -16,7 +16,7 @@ from campaigns.workflow.transaction import attempt, change
 
 
 def save(user: User, approves: Iterable[Stage], password: str = "", *, by: User | None) -> User:
-    """Stores a new or edited account. `by` is None on the command line, whose user holds the database anyway."""
+    """Stores a new or edited account. `by` is None for the command line and the identity provider."""
     with attempt("save an account", user, by, Action.ADMINISTER) if by else change():
         if by and by.pk == user.pk and not access.may(user, Action.ADMINISTER):
             raise Refused("You cannot end your own admin role. Ask another admin to.")
@@ -30,6 +30,22 @@ def save(user: User, approves: Iterable[Stage], password: str = "", *, by: User 
         grants = {"roles": user.roles, "approves": [stage.name for stage in user.approves.all()]}
         chain.record(kind, user, by=by, grants=grants, active=user.is_active, password_set=bool(password))
     return user
+
+
+def follow_groups(user: User, roles: list[str], approves: Collection[Stage]) -> None:
+    """Gives an account the roles that its identity provider's groups map to."""
+    with change():
+        user.refresh_from_db()
+        if (set(user.roles), set(user.approves.all())) != (set(roles), set(approves)):
+            user.roles = roles
+            save(user, approves, by=None)
+
+
+def change_password(user: User, password: str) -> None:
+    with change():
+        user.set_password(password)
+        user.save(update_fields=["password"])
+        chain.record("user.password_changed", user, by=user)
 
 
 def issue_token(name: str, scopes: Iterable[Scope], lifetime: timedelta, *, by: User) -> str:

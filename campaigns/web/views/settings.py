@@ -1,9 +1,10 @@
-"""Stages, people and tokens."""
+"""Stages, people, passwords and tokens."""
 
 from datetime import timedelta
 
 from django.contrib import messages
 from django.contrib.auth import update_session_auth_hash
+from django.contrib.auth.forms import PasswordChangeForm
 from django.db.models import QuerySet
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
@@ -58,6 +59,17 @@ def edit_person(request: Request, pk: int | None = None) -> HttpResponse:
                 update_session_auth_hash(request, saved)
             return redirect("people")
     return render(request, "settings/edit_person.html", {"form": form})
+
+
+@page(Action.READ)
+def password(request: Request) -> HttpResponse:
+    form = PasswordChangeForm(request.user, posted(request))
+    if form.is_valid():
+        people.change_password(request.user, form.cleaned_data["new_password1"])
+        update_session_auth_hash(request, request.user)
+        messages.success(request, "Your password is changed, and your other sessions are signed out.")
+        return redirect("campaigns")
+    return render(request, "settings/password.html", {"form": form})
 
 
 @never_cache

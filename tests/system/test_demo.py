@@ -1,0 +1,71 @@
+"""`lockstep demo`, from the checkout and as installed elsewhere."""
+
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import httpx
+import pytest
+
+from tests.support.engines import CACHE
+
+PROJECT = Path(__file__).parents[2]
+
+
+def start(installation):
+    demo = installation.start("demo", "--port", str(installation.port))
+    token = demo.wait_until(lambda: re.search(r"API token: (\S+)\n", demo.output), "the token")[1]
+    return demo, httpx.Client(base_url=installation.url, headers={"Authorization": f"Bearer {token}"}, timeout=60)
+
+
+def first_verdicts(demo, client):
+    def verdicts():
+        found = [run["verdict"] for run in client.get("/api/v1/runs").json()["items"]]
+        return len(found) >= 2 and all(found) and set(found)
+
+    return demo.wait_until(verdicts, "the first verdicts")
+
+
+def assert_pages_work(demo, client):
+    name, password = re.search(r"Sign in: (\S+) (\S+)", demo.output).groups()
+    client.get("/accounts/login/")
+    form = {"login": name, "password": password, "csrfmiddlewaretoken": client.cookies["csrftoken"]}
+    page = client.post("/accounts/login/", data=form, follow_redirects=True).text
+    assert "dev is ready to promote" in page
+    files = re.findall(r'"(/static/[^"]+)"', page)
+    assert "/static/lockstep.css" in files
+    assert {client.get(file).status_code for file in files} == {200}
+
+
+def test_demo_reaches_its_verdicts_and_is_reused_when_run_again(installation):
+    home = Path(installation.env["LOCKSTEP_HOME"], "demo")
+    home.mkdir(parents=True)
+    (home / "packages").symlink_to(CACHE / "packages")
+    demo, client = start(installation)
+    assert first_verdicts(demo, client) >= {"preexisting_only", "destructive"}
+    assert_pages_work(demo, client)
+    assert demo.output.splitlines()[-1].startswith("API token: ")
+    runs = client.get("/api/v1/runs").json()
+    demo.stop()
+    assert demo.popen.returncode == 0
+
+    demo, client = start(installation)
+    assert "Applying" not in demo.output
+    assert client.get("/api/v1/runs").json() == runs
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_demo_runs_when_installed_outside_the_checkout(installation, tmp_path, source):
+    requirement = f"git+{PROJECT.as_uri()}"
+    if source == "wheel":
+        subprocess.run([sys.executable, "-m", "build", "--outdir", tmp_path / "dist", PROJECT], check=True)
+        requirement = next((tmp_path / "dist").glob("*.whl"))
+    subprocess.run([sys.executable, "-m", "venv", tmp_path / "venv"], check=True)
+    install = [tmp_path / "venv/bin/pip", "install", "-q", "-c", PROJECT / "constraints.txt", requirement]
+    subprocess.run(install, check=True)
+    installation.command = str(tmp_path / "venv/bin/lockstep")
+    demo, client = start(installation)
+    assert first_verdicts(demo, client) >= {"preexisting_only", "destructive"}
+    assert_pages_work(demo, client)

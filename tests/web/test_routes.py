@@ -1,0 +1,151 @@
+"""Every route, as every role and as nobody. A route that is not listed here fails the test."""
+
+import re
+from datetime import timedelta
+
+import pytest
+from django.db import transaction
+from django.urls import URLResolver, get_resolver
+
+from campaigns.models import Delivery, Event, Role, Scope, Stage, Variable
+from campaigns.workflow import people
+from tests.support.staged import person
+
+ROLES = [role.value for role in Role]
+PUBLIC, ANYONE = {None, *ROLES}, set(ROLES)
+AUDITOR, OPERATOR, APPROVER, ADMIN = {"auditor"}, {"operator"}, {"approver"}, {"admin"}
+
+# Who gets past the access check, for each method and route. Any other method must be refused.
+ROUTES = {
+    "GET healthz": PUBLIC,
+    "GET,POST accounts/login/": PUBLIC,
+    "GET accounts/inactive/": PUBLIC,
+    "POST accounts/oidc/<slug:provider_id>/login/": PUBLIC,
+    "GET,POST accounts/oidc/<slug:provider_id>/login/callback/": PUBLIC,
+    "GET,POST accounts/logout/": PUBLIC,
+    "GET ": ANYONE,
+    "GET campaigns/new/": OPERATOR,
+    "GET campaigns/<int:pk>/": ANYONE,
+    "GET campaigns/<int:pk>/revisions/<int:number>/": ANYONE,
+    "GET,POST campaigns/<int:pk>/targets/": OPERATOR,
+    "POST campaigns/<int:pk>/plan-again/": OPERATOR,
+    "POST campaigns/<int:pk>/plan-all/": OPERATOR,
+    "POST campaigns/<int:pk>/build-again/": OPERATOR,
+    "POST campaigns/<int:pk>/abandon/": OPERATOR,
+    "POST campaigns/<int:pk>/runs/<int:run>/cancel/": OPERATOR,
+    "POST campaigns/<int:pk>/deliveries/<int:delivery>/retry/": OPERATOR,
+    "POST campaigns/<int:pk>/stages/<slug:stage>/promote/": OPERATOR,
+    "POST campaigns/<int:pk>/stages/<slug:stage>/approve/": APPROVER,
+    "POST campaigns/<int:pk>/stages/<slug:stage>/reject/": APPROVER,
+    "POST campaigns/<int:pk>/stages/<slug:stage>/waive/": APPROVER,
+    "POST campaigns/<int:pk>/stages/<slug:stage>/exclude/": APPROVER,
+    "GET runs/<int:pk>/": ANYONE,
+    "GET runs/<int:pk>/log/": ANYONE,
+    "GET repositories/": ANYONE,
+    "GET,POST repositories/new/": ADMIN,
+    "GET repositories/<int:pk>/": ANYONE,
+    "GET,POST repositories/<int:pk>/edit/": ADMIN,
+    "POST repositories/<int:pk>/scan/": ADMIN,
+    "POST repositories/<int:pk>/remove/": ADMIN,
+    "GET,POST repositories/<int:pk>/campaigns/new/": OPERATOR,
+    "POST repositories/<int:pk>/environments/": ADMIN,
+    "GET,POST repositories/<int:pk>/environments/new/": ADMIN,
+    "GET,POST repositories/<int:pk>/environments/<int:environment>/": ADMIN,
+    "GET,POST repositories/<int:pk>/variables/": ADMIN,
+    "POST repositories/<int:pk>/variables/<int:variable>/remove/": ADMIN,
+    "GET environments/<int:pk>/": ANYONE,
+    "GET settings/stages/": ANYONE,
+    "GET,POST settings/stages/new/": ADMIN,
+    "GET,POST settings/stages/<int:pk>/": ADMIN,
+    "POST settings/stages/<int:pk>/remove/": ADMIN,
+    "GET settings/people/": ADMIN,
+    "GET,POST settings/people/new/": ADMIN,
+    "GET,POST settings/people/<int:pk>/": ADMIN,
+    "GET,POST settings/password/": ANYONE,
+    "GET,POST settings/tokens/": ANYONE,
+    "POST settings/tokens/<int:pk>/revoke/": ADMIN,  # someone else's token
+    "GET api/v1/": set(),
+    "GET api/v1/openapi.json": ANYONE,
+    "GET api/v1/campaigns": ANYONE,
+    "GET api/v1/runs": ANYONE,
+    "GET api/v1/events": ANYONE,
+}
+ALLOWED = {
+    (method, key.partition(" ")[2]): who for key, who in ROUTES.items() for method in key.partition(" ")[0].split(",")
+}
+# A body that gets an API action past its schema, so that it is the access check that answers.
+BODY = {"digest": "0" * 64, "comment": "Because"}
+
+
+def routes(patterns, prefix=""):
+    for pattern in patterns:
+        route = prefix + str(pattern.pattern)
+        yield from routes(pattern.url_patterns, route) if isinstance(pattern, URLResolver) else [route]
+
+
+def test_every_route_is_listed():
+    assert set(routes(get_resolver().url_patterns)) == {route for _, route in ALLOWED}
+
+
+@pytest.fixture
+def address(staged, operator):
+    """Fills a route with things that exist. A placeholder is looked up by the word before it."""
+    it = staged().walk_to("staging")
+    people.issue_token("other", [Scope.READ], timedelta(days=1), by=operator)
+    rollout = it.rollout("dev")
+    values = {
+        "campaigns": it.pk,
+        "revisions": 1,
+        "runs": rollout.run_id,
+        "promotions": rollout.promotion_id,
+        "reviews": it.approve("staging").pk,
+        "events": Event.objects.first().pk,
+        "deliveries": Delivery.objects.first().pk,
+        "repositories": it.repository.pk,
+        "environments": rollout.environment_id,
+        "pins": rollout.environment.pins.create(kind="provider", source="hashicorp/random", locked="3.6.3").pk,
+        "variables": Variable.objects.create(repository=it.repository, name="TF_VAR_region").pk,
+        "people": operator.pk,
+        "tokens": operator.tokens.get().pk,
+        "oidc": "sso",
+    }
+
+    def fill(route):
+        stage = Stage.objects.first().pk if route.startswith("settings") else "staging"
+        return "/" + re.sub(r"(\w+)/<[^>]+>", lambda found: f"{found[1]}/{values.get(found[1], stage)}", route)
+
+    return fill
+
+
+def ask(client, method, path, user, token):
+    """Each request starts from the same database."""
+    with transaction.atomic():
+        client.cookies.clear()
+        if path.startswith("/api/"):
+            headers = {"Authorization": f"Bearer {token}"} if token else {}
+            body = {"data": BODY, "content_type": "application/json"} if method == "POST" else {}
+            response = getattr(client, method.lower())(path, headers=headers, **body)
+        else:
+            if user:
+                client.force_login(user)
+            response = client.generic(method, path)
+        transaction.set_rollback(True)
+    return response
+
+
+def is_turned_away(response):
+    return response.status_code in (401, 403, 404, 405) or response.get("Location", "").startswith("/accounts/login/")
+
+
+@pytest.mark.parametrize("role", [None, *ROLES])
+def test_each_role_reaches_only_its_routes(client, address, role):
+    user = role and person("someone", role)
+    token = user and people.issue_token("all", list(Scope), timedelta(days=1), by=user)
+    wrong = []
+    for route in {route for _, route in ALLOWED}:
+        for method in "GET", "POST":
+            who = ALLOWED.get((method, route), set())
+            response = ask(client, method, address(route), user, token)
+            if who is not PUBLIC and is_turned_away(response) == (role in who):
+                wrong.append((method, route, response.status_code))
+    assert wrong == []
