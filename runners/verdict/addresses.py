@@ -1,6 +1,7 @@
 """Taking an instance's address apart."""
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 
 KEY = re.compile(r'\[(?:"(?:[^"\\]|\\.)*"|[^\]"]*)\]')
@@ -25,7 +26,12 @@ def split(address: str) -> tuple[str, str]:
 
 
 def block_of(address: str) -> BlockAddress:
-    module, name = split(KEY.sub("", address))
+    return _block(KEY.sub("", address))
+
+
+@lru_cache(maxsize=4096)
+def _block(keyless: str) -> BlockAddress:
+    module, name = split(keyless)
     return BlockAddress(tuple(module.split(".")[1::2]), name)
 
 

@@ -1,6 +1,7 @@
 """What a plan would do, as a list of entries."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 from typing import Any
 
 from msgspec import Raw, Struct
@@ -64,17 +65,22 @@ class Values:
         self.after_marks = marks(change.after_sensitive)
         self.delta = {} if entry.action in _WITHOUT_DELTA else delta(self.before, self.after, self.unknown)
 
-    def unmarked(self, paths: set[Steps]) -> list[Steps]:
+    def unmarked(self, paths: frozenset[Steps]) -> list[Steps]:
         """Those of the paths at which a value is planned with no sensitive mark."""
-        lost = (path for path in paths if not within(path, self.after_marks))
-        return sorted((path for path in lost if self._plans(path)), key=str)
+        lost = [path for path in paths - self.after_marks if not within(path, self.after_marks) and self._plans(path)]
+        return sorted(lost, key=str)
 
     def _plans(self, path: Steps) -> bool:
         return not any(at(self.after, path) is gap for gap in (None, ABSENT)) or at(self.unknown, path) is True
 
 
-def marks(raw: Raw) -> set[Steps]:
-    return set(marked(decode(raw))) if b"true" in bytes(raw) else set()
+def marks(raw: Raw) -> frozenset[Steps]:
+    return _marks(bytes(raw))
+
+
+@lru_cache(maxsize=1024)  # the instances of a block mostly have the same marks
+def _marks(data: bytes) -> frozenset[Steps]:
+    return frozenset(marked(decode(data)))
 
 
 def list_entries(document: Document) -> Iterator[Entry]:
@@ -121,4 +127,4 @@ def _unknown(what: str, name: str) -> RunnerError:
 def _detached(change: Change) -> Change:
     """A `Raw` keeps the whole document in memory until it is copied."""
     actions, *fields = astuple(change)
-    return Change(actions, *(raw.copy() for raw in fields))
+    return Change(actions, *[raw if raw is NULL else raw.copy() for raw in fields])

@@ -87,14 +87,14 @@ class Reading:
         self.waits_for: list[str] = []  # resources
         self.calls: list[Expression] = []
         self._resources = resources
-        self._body(body)
+        self._body(body, is_outermost=True)
 
-    def _body(self, body: Body) -> None:
+    def _body(self, body: Body, *, is_outermost: bool = False) -> None:
         for name, attribute in sorted(body.attributes.items()):
             self.tokens += "attribute", name
             known = len(self.references)
             self._node(attribute.source, attribute.expression)
-            if name in ("depends_on", "providers", "provider"):  # they pass no value
+            if is_outermost and name == "depends_on":  # it passes no value
                 self.waits_for += (".".join(r[:2]) for r in self.references[known:] if self._is_resource(r))
                 del self.references[known:]
         for block in sorted(body.blocks, key=lambda block: block.generates):

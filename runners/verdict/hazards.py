@@ -23,7 +23,7 @@ def state_hazards(evidence: Evidence, scrubber: Scrubber) -> Iterator[Hazard]:
         old, new = evidence.stored.managed, evidence.converted.managed
     else:
         return
-    pairs = sorted(key for key in new if key in old and old[key] != new[key])
+    pairs = sorted(key for key, stored in new.items() if old.get(key, stored) != stored)
     raised = [k for k in pairs if old[k].type == new[k].type and old[k].schema_version < new[k].schema_version]
     if raised:
         yield _one_way_state(evidence, raised, new, scrubber)

@@ -14,6 +14,7 @@ _LABELS = {"locals": 0, "terraform": 0, "resource": 2, "data": 2, "ephemeral": 2
 _LABELS |= dict.fromkeys(("module", "provider", "variable", "output", "check"), 1)
 _NESTED = {"provisioner": 1, "lifecycle": 0, "action_trigger": 0, "required_providers": 0}
 _BARE = {"provider", "providers", "depends_on", "from", "actions"}  # their strings hold references with no `${}`
+_NAMES = re.compile(r"[A-Za-z_][\w-]*(\.[A-Za-z_][\w-]*)+", re.ASCII)
 _PIECE = re.compile(r"\$\$\{|%%\{|[$%]\{|\\.|.", re.DOTALL)
 
 
@@ -70,7 +71,7 @@ def _expression(value: Any, *, bare: bool) -> str:
     if isinstance(value, list):
         return "[" + ", ".join(_expression(element, bare=bare) for element in value) + "]"
     if isinstance(value, str):
-        return value if isinstance(value, _Number) or (bare and re.fullmatch(r"[\w.-]+", value)) else _template(value)
+        return value if isinstance(value, _Number) or (bare and _NAMES.fullmatch(value)) else _template(value)
     return json.dumps(value)
 
 

@@ -18,7 +18,6 @@ from runners.verdict.subtraction import Cause, Subtraction, Why
 
 MOST_DETAILED = 500  # pre-existing, and resolved, findings that keep their attributes
 
-_RANKS = list(Verdict)
 _CLASSES = {
     Action.DELETE: Verdict.DESTRUCTIVE,
     Action.REPLACE: Verdict.DESTRUCTIVE,
@@ -46,7 +45,7 @@ def judge(evidence: Evidence, scrubber: Scrubber) -> Judgement:
         findings.add(entry)
     hazards = (*state_hazards(evidence, scrubber), *evidence.hazards)
     result = RunResult(
-        verdict=findings.verdict,
+        verdict=max(findings.classes, key=list(Verdict).index),
         passes=not any(finding.blocks for finding in findings.caused) and not any(h.blocks for h in hazards),
         summary=wording.summary(findings.caused, findings.preexisting, hazards),
         caused=tuple(findings.caused),
@@ -69,7 +68,7 @@ class _Findings:
         self._matched: set[EntryKey] = set()
         self.caused: list[Finding] = []
         self.preexisting: list[Finding] = []
-        self.verdict = Verdict.NO_CHANGES
+        self.classes = {Verdict.NO_CHANGES}
         self.may_be_volatile = False
 
     def add(self, entry: Entry) -> None:
@@ -86,7 +85,7 @@ class _Findings:
             self.preexisting.append(self._finding(entry, wording.preexisting_reason(entry), attributes, fingerprint))
         else:
             self._add_caused(entry, values, cause, fingerprint)
-        self.verdict = max(self.verdict, _class(entry, values) if cause else Verdict.PREEXISTING_ONLY, key=_RANKS.index)
+        self.classes.add(_class(entry, values) if cause else Verdict.PREEXISTING_ONLY)
 
     def resolved(self, base: Planning) -> Iterator[Finding]:
         fingerprints = Fingerprints(self._evidence, base)

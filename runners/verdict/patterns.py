@@ -56,8 +56,7 @@ class Patterns:
         first, *rest = call.operands
         values = self.of(first, module, depth)
         if call.function == "abspath":
-            root = f"{ANCHOR}{self._configuration.tree.root}/"
-            return {v if v.lstrip(ANCHOR).startswith(("/", ANYTHING)) else root + v.lstrip(ANCHOR) for v in values}
+            return {value if value.startswith((ANCHOR, ANYTHING)) else ANCHOR + value for value in values}
         if call.function == "join":
             if len(rest) != 1 or rest[0].bare.node.type != "tuple":
                 return {ANYTHING}
@@ -75,7 +74,7 @@ class Patterns:
         configuration, name = self._configuration, ".".join(reference[:2])
         if reference[0] == "path":
             root, folder = configuration.tree.root, configuration.module(module).folder
-            places = {"path.module": os.path.relpath(folder, root), "path.root": ".", "path.cwd": str(root)}
+            places = {"path.module": os.path.relpath(folder, root), "path.root": ".", "path.cwd": "."}
             return {ANCHOR + places[name]} if name in places else {ANYTHING}
         body = configuration.module(module).declared.get(name)
         if body is None or depth > _DEEPEST or reference[0] not in ("local", "var"):

@@ -118,11 +118,12 @@ def _secrets(document: Document, prior: list[StateResource]) -> Iterator[Any]:
         yield from _marked_values(resource.values, resource.sensitive_values)
     for change in (*(resource.change for resource in document.resource_changes), *document.output_changes.values()):
         yield from _marked_values(change.before, change.before_sensitive)
-        if (change.before, change.before_sensitive) != (change.after, change.after_sensitive):
+        if change.before != change.after or change.before_sensitive != change.after_sensitive:
             yield from _marked_values(change.after, change.after_sensitive)
 
 
 def _marked_values(values: Raw, sensitive: Raw) -> list[Any]:
-    paths = marks(sensitive)
-    value = decode(values) if paths else None
+    if not (paths := marks(sensitive)):
+        return []
+    value = decode(values)
     return [at(value, path) for path in paths]

@@ -71,10 +71,12 @@ def _descend(before: Any, after: Any, unknown: Any, path: Steps, found: dict[Ste
         found[path] = UNKNOWN
     elif (kind is dict or kind is list) and (after or unknown or type(before) is kind):
         old, new, flags = _members(before, kind), _members(after, kind), _members(unknown, kind)
-        for step in {**new, **flags, **old}:
-            was, now, flag = old.get(step, ABSENT), new.get(step, ABSENT), flags.get(step)
-            if flag or was != now or (type(now) is not str and not same(was, now)):
-                _descend(was, now, flag, (*path, step), found)
+        for step, now in new.items():
+            was = old.get(step, ABSENT)
+            if step in flags or not (was is now or (was == now and (type(now) is str or same(was, now)))):
+                _descend(was, now, flags.get(step), (*path, step), found)
+        for step in sorted((flags.keys() | old.keys()) - new.keys()):
+            _descend(old.get(step, ABSENT), ABSENT, flags.get(step), (*path, step), found)
     elif not same(before, after):
         found[path] = after
 

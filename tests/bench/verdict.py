@@ -78,7 +78,7 @@ def apart(*arguments):
 def measure(count, noisy, caused):
     with tempfile.TemporaryDirectory() as folder:
         apart("generate", folder, count, noisy, caused)
-        seconds, megabytes, *found = min(apart("compare", folder) for _ in range(3))
+        seconds, megabytes, *found = sorted(apart("compare", folder) for _ in range(3))[1]
         size = Path(folder, "base", "plan.json").stat().st_size >> 20
     assert found == [count * caused // INSTANCES, count * (noisy - caused) // INSTANCES], found
     print(f"  {count:>6,} resources, {size:>3} MB a plan: {seconds:.2f} CPU s, {megabytes:.0f} MB")
@@ -88,7 +88,7 @@ def measure(count, noisy, caused):
 def main():
     within_limits = True
     for name, shares in WORKLOADS.items():
-        print(f"Comparing two plans where {name}, best of 3")
+        print(f"Comparing two plans where {name}, median of 3")
         (small, _), (large, megabytes) = measure(SMALL, *shares), measure(LARGE, *shares)
         print(f"  ten times the resources cost {large / small:.1f} times as much")
         within_limits &= large < MOST_SECONDS and megabytes < MOST_MEGABYTES and large / small <= MOST_GROWTH

@@ -22,7 +22,7 @@ def module(arguments, source, **files):
 
 
 def compare(tmp_path, old, new, address="thing.x", *, base=None, upgraded=None, engine="terraform"):
-    trees = tree(tmp_path / "base", old, engine), tree(tmp_path / "upgraded", new, engine)
+    trees = tree(tmp_path / "the base", old, engine), tree(tmp_path / "the upgrade", new, engine)
     return verdict(base or plan(hidden(address)), upgraded or plan(hidden(address)), *trees)
 
 
@@ -55,6 +55,8 @@ REACHED = {
     "for expression": thing("[for k in [1] : k if local.a]") + LOCAL,
     "for_each": thing("each.value", "for_each = { k = local.a }") + LOCAL,
     "dynamic block": thing("1", 'dynamic "r" {\n for_each = [local.a]\n content {\n p = r.value\n}\n}') + LOCAL,
+    "argument named provider": thing("1", "identity {\n provider = local.a\n}") + LOCAL,
+    "script by absolute path": {"main.tf": thing("1", PROVISIONER("${path.cwd}/run", "")), "run": "@@"},
     "connection": thing("1", "connection {\n host = local.a\n}") + LOCAL,
     "provider": thing("1") + 'provider "thing" {\n region = local.a\n}\n' + LOCAL,
     "aliased provider": thing("1", "provider = p.b") + 'provider "p" {\n alias = "b"\n region = @@\n}',
