@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator, Sequence
 
 from rich.console import Console
-from rich.padding import Padding
 from rich.text import Text
 
 from runners.result import AttributeChange, Finding, Hazard, RunResult, Verdict
@@ -26,9 +25,11 @@ def print_report(results: Results, console: Console) -> None:
             console.print()
         style = "green" if result.passes else "red"
         name, status = _printable(environment.name), f"{_status(result)} ({result.verdict})"
-        console.print(Text.assemble((f"{name}: {result.summary}.", "bold"), " ", (status, style)))
-        for indent, line in _terminal_lines(result):
-            console.print(Padding(line, (0, 0, 0, indent), expand=False))
+        # Left to the terminal to wrap, so that an address or a value can be copied and searched for.
+        console.print(Text.assemble((f"{name}: {result.summary}.", "bold"), " ", (status, style)), soft_wrap=True)
+        for indent, text in _terminal_lines(result):
+            for line in text.split():
+                console.print(Text(" " * indent) + line, soft_wrap=True)
     if len(results) > 1:
         console.print(Text(f"\n{_total(results)}", "bold"))
 
@@ -80,7 +81,7 @@ def _printable(text: str) -> str:
 
 
 def _line(text: str, style: str = "") -> Text:
-    return Text(_printable(text), style, overflow="fold")
+    return Text.assemble((_printable(text), style))
 
 
 def _terminal_lines(result: RunResult) -> Iterator[tuple[int, Text]]:

@@ -1,6 +1,9 @@
 """Before and after for each attribute of an entry, masked by mark and by value."""
 
+import base64
+import hashlib
 import json
+from collections.abc import Iterator
 from decimal import Decimal
 from typing import Any
 
@@ -8,7 +11,7 @@ from runners.result import AttributeChange
 from runners.verdict.addresses import KEY
 from runners.verdict.entries import Entry, Values
 from runners.verdict.masking import MASK, Scrubber
-from runners.verdict.values import ABSENT, UNKNOWN, Gap, Steps, at, decode, is_empty, same, spell, within
+from runners.verdict.values import ABSENT, UNKNOWN, Gap, Steps, at, decode, is_empty, same, spell, strings, within
 
 LONGEST_VALUE = 10_000  # characters that are kept
 
@@ -31,6 +34,7 @@ class Attributes:
         # An unmarked copy of a short secret, of a number or of a map's keys is found by equality.
         marked = (at(side, path) for path in self._marks for side in (values.before, values.after))
         self._secrets = [value for value in marked if not is_empty(value)]
+        self._digests = {digest for text in set(strings(self._secrets)) for digest in _digests(text)}
 
     def changes(self) -> tuple[AttributeChange, ...]:
         values = self._values
@@ -86,12 +90,19 @@ class Attributes:
         if isinstance(value, list):
             return f"[{', '.join(self._show(inner, (*path, index)) for index, inner in enumerate(value))}]"
         if isinstance(value, str):
-            return self._quoted(value)
+            return MASK if value in self._digests else self._quoted(value)
         return _masked_text(str(value), self._scrubber) if type(value) in (int, Decimal) else json.dumps(value)
 
     def _quoted(self, text: str) -> str:
         masked = _masked_text(text, self._scrubber)
         return MASK if masked == MASK else json.dumps(masked, ensure_ascii=False)
+
+
+def _digests(secret: str) -> Iterator[str]:
+    """Providers store unmarked checksums of marked content, and a guess can be tried against those."""
+    for algorithm in "md5", "sha1", "sha256", "sha512":
+        digest = hashlib.new(algorithm, secret.encode(), usedforsecurity=False).digest()
+        yield from (digest.hex(), base64.b64encode(digest).decode())
 
 
 def _masked_text(text: str, scrubber: Scrubber) -> str:

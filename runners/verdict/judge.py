@@ -15,6 +15,7 @@ from runners.verdict.hazards import state_hazards
 from runners.verdict.masking import Scrubber
 from runners.verdict.plan import Plan
 from runners.verdict.subtraction import Cause, Subtraction, Why
+from runners.verdict.values import UNKNOWN
 
 MOST_DETAILED = 500  # pre-existing, and resolved, findings that keep their attributes
 
@@ -97,7 +98,11 @@ class _Findings:
 
     def _add_caused(self, entry: Entry, values: Values, cause: Cause, fingerprint: str) -> None:
         if (base := self._evidence.base) and not self.may_be_volatile:
-            self.may_be_volatile = cause.may_be_volatile or self._fingerprints.reads_other_data(entry, base.plan)
+            # A check's own data source is listed as a read, with all that it has just returned.
+            is_result = entry.action is Action.READ and UNKNOWN not in values.delta.values()
+            self.may_be_volatile = (
+                cause.may_be_volatile or is_result or self._fingerprints.reads_other_data(entry, base.plan)
+            )
         attributes = Attributes(entry, values, self._scrubber)
         changes = attributes.changes()
         if entry.action is Action.CHECK:

@@ -1,4 +1,5 @@
 import base64
+import hashlib
 import json
 from urllib.parse import quote, quote_plus
 
@@ -99,6 +100,7 @@ def test_secrets_are_learnt_from_source_before_any_plan(tmp_path):
 def test_findings_are_masked_by_mark_and_by_value(tmp_path):
     before = {"map": {"canary-key": "x"}, "pin": 123, "copy": None, "tags": {}, "dropped": "canary-1"}
     after = {"map": {"canary-key": "y"}, "pin": 123, "dropped": "canary-1", "tags": {"canary-2": "see canary-2"}}
+    before["id"] = hashlib.sha1(b"canary-1").hexdigest()
     after["copy"] = [123, "shown"]
     marks = {"before_sensitive": {"map": True, "pin": True, "dropped": True}, "after_sensitive": {"map": True}}
     upgraded = plan(
@@ -107,6 +109,7 @@ def test_findings_are_masked_by_mark_and_by_value(tmp_path):
     )
     result = verdict(plan(), upgraded, tree(tmp_path, ""))
     assert "canary" not in msgspec.json.encode(result).decode()
+    assert before["id"] not in repr(result)
     shown = {attribute.path: attribute.after for attribute in result.caused[0].attributes}
     assert (shown["map"], shown["copy[0]"], shown["copy[1]"]) == (MASK, MASK, '"shown"')
     assert shown["dropped"] == "(the same value, no longer sensitive)"
