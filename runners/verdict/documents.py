@@ -1,5 +1,6 @@
 """Reading the engine's JSON into types, within a size limit."""
 
+import mmap
 from pathlib import Path
 from typing import TypeVar
 
@@ -9,6 +10,7 @@ from runners.errors import RunnerError
 
 MAX_BYTES = 512 * 1024 * 1024
 
+Data = bytes | memoryview
 T = TypeVar("T")
 
 
@@ -20,12 +22,14 @@ def check_size(size: int, what: str) -> None:
         )
 
 
-def read(path: Path, what: str) -> bytes:
-    check_size(path.stat().st_size, what)
-    return path.read_bytes()
+def read(path: Path, what: str) -> Data:
+    """Mapped, since most of a plan is skipped and copying it would cost more than decoding the rest."""
+    check_size(size := path.stat().st_size, what)
+    with path.open("rb") as file:
+        return memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)) if size else b""
 
 
-def parse(data: bytes, shape: type[T], what: str) -> T:
+def parse(data: Data, shape: type[T], what: str) -> T:
     try:
         return msgspec.json.decode(data, type=shape)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:

@@ -61,7 +61,7 @@ def read_plan(path: Path) -> Plan:
     return parse_plan(documents.read(path, "plan"))
 
 
-def parse_plan(data: bytes) -> Plan:
+def parse_plan(data: documents.Data) -> Plan:
     document = _decode(data)
     if document.errored:
         raise RunnerError("The plan ended with an error, so it does not list every change. Read the log for the cause.")
@@ -86,7 +86,7 @@ def parse_plan(data: bytes) -> Plan:
     )
 
 
-def _decode(data: bytes) -> Document:
+def _decode(data: documents.Data) -> Document:
     try:
         document = documents.parse(data, Document, "plan")
     except RunnerError:

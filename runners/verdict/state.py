@@ -75,7 +75,7 @@ class _File(Struct):
 
 
 def read_state(path: Path) -> State:
-    return parse_state(documents.read(path, "state"))
+    return parse_state(bytes(documents.read(path, "state")))
 
 
 def read_planned_state(plan_file: Path, *, refreshed: bool = True) -> State:
