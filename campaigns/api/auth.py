@@ -4,9 +4,14 @@ from django.http import HttpRequest
 from ninja.security import HttpBearer
 
 from campaigns import access
+from campaigns.audit import chain
 from campaigns.digests import digest
 from campaigns.errors import Forbidden
-from campaigns.models import ApiToken, Scope, User
+from campaigns.models import ApiToken, Campaign, Scope, User
+
+
+class Request(HttpRequest):
+    auth: User
 
 
 class Token(HttpBearer):
@@ -20,7 +25,25 @@ class Token(HttpBearer):
         found = ApiToken.objects.select_related("user").filter(digest=digest(token.strip())).first()
         if found is None or not found.is_valid:
             return None
-        if self.scope not in found.scopes:
-            raise Forbidden(f"This token lacks the {self.scope} scope. Create one that has it.")
-        access.require(found.user, access.Action(self.scope))
+        try:
+            if self.scope not in found.scopes:
+                raise Forbidden(f"This token lacks the {self.scope} scope. Create one that has it.")
+            access.require(found.user, access.Action(self.scope))
+        except Forbidden as refusal:
+            if self.scope != Scope.READ:
+                _record(request, found, refusal)
+            raise
         return found.user
+
+
+def _record(request: HttpRequest, token: ApiToken, refusal: Forbidden) -> None:
+    arguments = request.resolver_match.kwargs if request.resolver_match else {}
+    campaign = Campaign.objects.filter(pk=arguments.get("campaign_id", 0)).first()
+    chain.record(
+        "refused",
+        campaign or request.path,
+        by=token.user,
+        attempt=f"{request.method} {request.path}",
+        reason=str(refusal),
+        token=token.name,
+    )

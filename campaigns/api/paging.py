@@ -7,7 +7,9 @@ from django.http import HttpRequest
 from ninja import Field, Schema
 from ninja.pagination import PaginationBase
 
-LARGEST_ID = 2**63 - 1
+from campaigns.audit.selection import LARGEST_ID
+
+SCHEMA_VERSION = 1
 
 
 class ById(PaginationBase):
@@ -18,6 +20,7 @@ class ById(PaginationBase):
     class Output(Schema):
         items: list[Any]
         next: str | None
+        schema_version: int = SCHEMA_VERSION
 
     def paginate_queryset(self, queryset: QuerySet[Any], pagination: Input, request: HttpRequest, **_: Any) -> Any:
         rows = list(queryset.filter(pk__gt=pagination.after).order_by("pk")[: pagination.limit + 1])

@@ -1,38 +1,146 @@
-"""The REST API, under /api/v1/."""
+"""The REST API, under /api/v1/: its routers, its errors and its description."""
 
-from django.db.models import QuerySet
-from django.http import HttpRequest, HttpResponse
-from ninja import NinjaAPI
-from ninja.pagination import paginate
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
 
-from campaigns.api import schemas
+import msgspec
+from csp.constants import SELF
+from csp.decorators import csp_update
+from django.contrib.auth.views import redirect_to_login
+from django.core.exceptions import SuspiciousOperation
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
+from django.urls import URLPattern, URLResolver, path
+from django.views.decorators.csrf import csrf_exempt
+from ninja import NinjaAPI, Swagger
+from ninja.errors import AuthenticationError, ValidationError
+from ninja.renderers import JSONRenderer
+
+from campaigns import access
+from campaigns.api import actions, exports, reading, schemas
 from campaigns.api.auth import Token
-from campaigns.api.paging import ById
+from campaigns.api.paging import SCHEMA_VERSION
 from campaigns.errors import Forbidden, Refused
-from campaigns.models import Campaign, Event, Run, Scope
+from campaigns.models import Scope, User
 
-api = NinjaAPI(title="Lockstep", version="1", auth=Token(Scope.READ), urls_namespace="api", docs_url=None)
+View = Callable[..., HttpResponseBase]
+_PROBLEM = {"content": {"application/json": {"schema": schemas.Problem.json_schema()}}}
+
+
+class Renderer(JSONRenderer):
+    """Django's encoder drops the microseconds that an event's hash covers."""
+
+    def render(self, request: HttpRequest, data: Any, *, response_status: int) -> bytes:
+        return msgspec.json.encode(data, enc_hook=str)
+
+
+class Api(NinjaAPI):
+    @property
+    def urls(self) -> tuple[list[URLResolver | URLPattern], str, str]:
+        patterns, app, namespace = super().urls
+        known = [found for found in patterns if isinstance(found, URLPattern) and found.name != "api-root"]
+        known += [path("", _unknown, name="api-root"), path("<path:rest>", _unknown, name="unknown")]
+        for pattern in known:
+            pattern.callback = _in_json(pattern.callback)
+        return [*known], app, namespace
+
+    def get_openapi_schema(self, **options: Any) -> Any:  # type: ignore[override]
+        schema = super().get_openapi_schema(**options)
+        for operations in schema["paths"].values():
+            for operation in operations.values():
+                operation["responses"]["4XX"] = {"description": "Refused. `detail` says why.", **_PROBLEM}
+        return schema
+
+    def get_openapi_operation_id(self, operation: Any) -> str:
+        return str(operation.view_func.__name__)
+
+
+def problem(request: HttpRequest, status: int, detail: str) -> HttpResponse:
+    return api.create_response(request, {"detail": detail}, status=status)
+
+
+def _in_json(view: View) -> View:
+    """Also covers what is answered before any operation runs."""
+
+    @csrf_exempt
+    @wraps(view)
+    def answer(request: HttpRequest, **arguments: Any) -> HttpResponseBase:
+        try:
+            response = view(request, **arguments)
+        except (AuthenticationError, Refused, Http404) as error:
+            response = api.on_exception(request, error)
+        if response.status_code == 405:
+            allowed = response["Allow"]
+            response = problem(request, 405, f"This address takes {allowed}.")
+            response["Allow"] = allowed
+        response["Lockstep-Schema-Version"] = SCHEMA_VERSION
+        return response
+
+    return answer
+
+
+def _unknown(request: HttpRequest, rest: str = "") -> HttpResponse:
+    if not Token(Scope.READ)(request):
+        raise AuthenticationError
+    return problem(request, 404, "There is no such address. /api/v1/openapi.json lists them; none ends in a slash.")
+
+
+def _for_readers(view: View) -> View:
+    """The description takes a session as well as a token, since a browser reads it."""
+
+    @csp_update({"img-src": [SELF, "data:"]})  # type: ignore[untyped-decorator]
+    def guarded(request: HttpRequest, **arguments: Any) -> HttpResponseBase:
+        if isinstance(request.user, User):
+            access.require(request.user, access.Action.READ)
+        elif not Token(Scope.READ)(request):
+            if "text/html" in request.headers.get("Accept", ""):
+                return redirect_to_login(request.path)
+            raise AuthenticationError
+        return view(request, **arguments)
+
+    return guarded  # type: ignore[no-any-return]
+
+
+api = Api(
+    title="Lockstep",
+    version=str(SCHEMA_VERSION),
+    description="Create a token under Settings. It may do what both its scopes and its owner's roles allow.",
+    auth=Token(Scope.READ),
+    urls_namespace="api",
+    renderer=Renderer(),
+    docs=Swagger({"validatorUrl": None}),
+    docs_decorator=_for_readers,
+)
+for router in reading.router, exports.router, actions.operating, actions.reviewing:
+    api.add_router("", router)
 
 
 @api.exception_handler(Refused)
 def refused(request: HttpRequest, error: Refused) -> HttpResponse:
-    return api.create_response(request, {"detail": str(error)}, status=403 if isinstance(error, Forbidden) else 409)
+    return problem(request, 403 if isinstance(error, Forbidden) else 409, str(error))
 
 
-@api.get("campaigns", response=list[schemas.Campaign])
-@paginate(ById)
-def campaigns(request: HttpRequest) -> QuerySet[Campaign]:
-    return Campaign.objects.select_related("repository", "revision", "created_by").prefetch_related("stages")
+@api.exception_handler(AuthenticationError)
+def unauthenticated(request: HttpRequest, error: AuthenticationError) -> HttpResponse:
+    response = problem(request, 401, "Send a token that is not expired or revoked, as Authorization: Bearer TOKEN.")
+    response["WWW-Authenticate"] = "Bearer"
+    return response
 
 
-@api.get("runs", response=list[schemas.Run])
-@paginate(ById)
-def runs(request: HttpRequest) -> QuerySet[Run]:
-    related = Run.objects.select_related("rollout__environment", "rollout__stage", "revision")
-    return related.defer("content", "revision__resolution")
+@api.exception_handler(Http404)
+def not_found(request: HttpRequest, error: Http404) -> HttpResponse:
+    return problem(request, 404, str(error))
 
 
-@api.get("events", response=list[schemas.Event])
-@paginate(ById)
-def events(request: HttpRequest) -> QuerySet[Event]:
-    return Event.objects.all()
+@api.exception_handler(SuspiciousOperation)
+def oversized(request: HttpRequest, error: SuspiciousOperation) -> HttpResponse:
+    return problem(request, 400, str(error))
+
+
+@api.exception_handler(ValidationError)
+def invalid(request: HttpRequest, error: ValidationError) -> HttpResponse:
+    def line(found: dict[str, Any]) -> str:
+        place = [str(part) for part in found["loc"] if part not in ("body", "query", "path", "filters")]
+        return f"{'.'.join(place) or found['loc'][0]}: {found['msg'].removeprefix('Value error, ')}"
+
+    return problem(request, 422, "; ".join(map(line, error.errors)))

@@ -1,57 +1,94 @@
-"""The JSON that the API answers with. Fields may be added, and are never removed or changed."""
+"""The JSON that the API answers with, beside `audit.records`. Fields may be added, and are never removed or changed."""
 
 from datetime import datetime
 from typing import Any
 
+import msgspec
 from ninja import Field, Schema
 
 from campaigns import models
+from campaigns.audit import records
 
 
-class Upgrade(Schema):
+class Problem(Schema):
+    detail: str
+
+
+class Repository(Schema):
+    id: int
+    name: str
+    url: str
+    base_branch: str
+    delivery_mode: str
+    created_at: datetime
+    scanned_at: datetime | None
+    scan_error: str
+
+
+class Environment(Schema):
+    id: int
+    repository_id: int
+    name: str
+    stage: str | None = Field(None, alias="stage.name")
+    path: str
+    branch: str = Field(description="Empty means the repository's base branch.")
+    engine: str
+    workspace: str
+    var_files: list[str]
+    ignored: bool
+    missing: bool
+
+
+class Pin(Schema):
+    id: int
+    environment_id: int
     kind: str
     source: str
-    target: str
-    downgrade: bool
+    constraint: str
+    locked: str
+    hashes: list[str]
+    file: str
+    line: int | None
 
 
-class Stage(Schema):
-    name: str
-    status: str
-    approvals: int
+class Attribute(Schema):
+    path: str
+    before: str
+    after: str
+    forces_replacement: bool
 
 
-class Campaign(Schema):
-    id: int
-    title: str
-    repository: str = Field(alias="repository.name")
-    status: str
-    upgrades: list[Upgrade]
-    revision: int | None = Field(None, alias="revision.number")
-    stages: list[Stage]
-    created_by: str = Field(alias="created_by.username")
-    created_at: datetime
-    ended_at: datetime | None
+class Finding(Schema):
+    address: str
+    action: str
+    reason: str
+    attributes: list[Attribute]
+    previous_address: str | None
+    blocks: bool
+    fingerprint: str
 
 
-class Run(Schema):
-    id: int
-    campaign_id: int = Field(alias="rollout.campaign_id")
-    environment_id: int = Field(alias="rollout.environment_id")
-    environment: str = Field(alias="rollout.environment.name")
-    stage: str = Field(alias="rollout.stage.name")
-    revision: int = Field(alias="revision.number")
-    status: str
-    verdict: str | None
-    passes: bool
-    summary: str
-    created_at: datetime
-    started_at: datetime | None
-    ended_at: datetime | None
+class Hazard(Schema):
+    kind: str
+    message: str
+    addresses: list[str]
+    blocks: bool
+    fingerprint: str
+
+
+class Findings(Schema):
+    caused: list[Finding]
+    preexisting: list[Finding]
+    resolved: list[Finding]
+    hazards: list[Hazard]
+
+
+class RunWithFindings(records.Run):
+    findings: Findings | None = Field(description="Null until the run has a result.")
 
     @staticmethod
-    def resolve_verdict(run: models.Run) -> str | None:
-        return run.verdict or None
+    def resolve_findings(run: models.Run) -> Any:
+        return msgspec.to_builtins(run.result())
 
 
 class Event(Schema):
@@ -67,3 +104,33 @@ class Event(Schema):
     data: dict[str, Any]
     previous_hash: str
     hash: str
+
+
+class Check(Schema):
+    name: str
+    passes: bool
+    detail: str
+
+
+class Blocker(Schema):
+    rollout_id: int
+    environment: str
+    fingerprint: str
+    subject: str
+    action: str
+
+
+class Gate(Schema):
+    stage: str
+    status: str
+    is_open: bool = Field(description="Every check passes.")
+    digest: str = Field(description="Send it with a review or a promotion.")
+    checks: list[Check]
+    tested: list[records.Rollout]
+    delivered_untested: list[records.Rollout]
+    blockers: list[Blocker] = Field(description="The findings and hazards that are not waived.")
+    review_ids: list[int] = Field(description="The approvals, rejections and waivers that stand.")
+
+
+class Promoted(Schema):
+    promotion: records.Promotion | None = Field(description="Null while stale runs are planned again.")

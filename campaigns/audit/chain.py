@@ -1,5 +1,8 @@
 """The audit trail: each event's hash covers the one before it."""
 
+from collections.abc import Iterator
+from dataclasses import dataclass
+
 import msgspec
 from django.db import connection, models, transaction
 from django.utils import timezone
@@ -8,6 +11,7 @@ from campaigns.models import Campaign, Environment, Event, User
 
 FIRST_HASH = "0" * 64
 _LOCK = 0x4C4F434B
+_BATCH = 2000
 
 
 def lock() -> None:
@@ -47,11 +51,37 @@ def record(
     return event
 
 
+@dataclass(frozen=True)
+class Checked:
+    """What one walk along the chain found. It ends at the first break."""
+
+    events: int
+    first_id: int
+    last_id: int
+    last_hash: str
+    broken_at: int | None
+
+
+def walk(events: models.QuerySet[Event], *, after: int = -1) -> Iterator[Event]:
+    """Oldest first, in short queries, so that neither memory nor an open cursor grows with the trail."""
+    while batch := list(events.filter(pk__gt=after).order_by("pk")[:_BATCH]):
+        yield from batch
+        after = batch[-1].pk
+
+
+def check(first_id: int = 0) -> Checked:
+    """Recomputes every hash and link from this event on."""
+    before = Event.objects.filter(pk__lt=first_id).order_by("pk").last()
+    count, last_id, expected = 0, 0, before.hash if before else FIRST_HASH
+    for event in walk(Event.objects.all(), after=first_id - 1):
+        first_id = first_id if count else event.pk
+        if event.previous_hash != expected or event.hash != event.content_hash():
+            return Checked(count, first_id, last_id, expected, event.pk)
+        count, last_id, expected = count + 1, event.pk, event.hash
+    return Checked(count, first_id, last_id, expected, None)
+
+
 def first_break() -> Event | None:
     """The first event that was edited, or that follows one which was removed."""
-    expected = FIRST_HASH
-    for event in Event.objects.order_by("pk").iterator():
-        if event.previous_hash != expected or event.hash != event.content_hash():
-            return event
-        expected = event.hash
-    return None
+    broken_at = check().broken_at
+    return None if broken_at is None else Event.objects.get(pk=broken_at)

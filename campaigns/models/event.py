@@ -18,6 +18,9 @@ class Event(models.Model):
     previous_hash = models.CharField(max_length=64, unique=True)  # unique, so the chain cannot fork
     hash = models.CharField(max_length=64)
 
+    class Meta:
+        indexes = [models.Index(fields=["kind", "id"], name="event_by_kind")]
+
     def __str__(self) -> str:
         return f"{self.kind} {self.subject}"
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from django.core.exceptions import PermissionDenied
 from django.forms import BaseForm
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import render
 from django.utils.cache import patch_vary_headers
 from django.views.decorators.http import require_http_methods
@@ -18,7 +18,7 @@ from campaigns.audit import chain
 from campaigns.errors import Forbidden, Refused
 from campaigns.models import User
 
-View = Callable[..., HttpResponse]
+View = Callable[..., HttpResponseBase]
 
 
 class Request(HttpRequest):
@@ -32,7 +32,7 @@ def page(needs: access.Action, methods: tuple[str, ...] = ("GET", "HEAD", "POST"
     def decorate(view: View) -> View:
         @require_http_methods(list(methods))
         @wraps(view)
-        def guarded(request: Request, **arguments: Any) -> HttpResponse:
+        def guarded(request: Request, **arguments: Any) -> HttpResponseBase:
             try:
                 access.require(request.user, needs)
             except Forbidden as refusal:

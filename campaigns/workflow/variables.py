@@ -3,7 +3,7 @@
 from campaigns.access import Action
 from campaigns.audit import chain
 from campaigns.encryption import decrypt, encrypt
-from campaigns.models import Environment, Repository, User, Variable
+from campaigns.models import Environment, Repository, SigningKey, User, Variable
 from campaigns.workflow import rebuild
 from campaigns.workflow.transaction import attempt, change
 
@@ -33,7 +33,7 @@ def reencrypt() -> int:
     """Puts every stored secret under the current key, all or none. Returns how many there are."""
     count = 0
     with change():
-        for model, names in (Variable, ("value",)), (Repository, Repository.SECRETS):
+        for model, names in (Variable, ("value",)), (Repository, Repository.SECRETS), (SigningKey, ("seed",)):
             for field in (f"encrypted_{name}" for name in names):
                 for pk, stored in model.objects.exclude(**{field: ""}).values_list("pk", field):
                     count += model.objects.filter(pk=pk).update(**{field: encrypt(decrypt(stored))})

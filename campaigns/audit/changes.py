@@ -1,0 +1,189 @@
+"""The change report: one row for each time that an environment passed its gate.
+
+A new revision can reopen a rollout and clear its promotion, so rows are replayed from what is never rewritten.
+"""
+
+from collections.abc import Iterator
+from datetime import datetime
+
+from msgspec import Struct
+
+from campaigns.audit.selection import Selection
+from campaigns.audit.snapshot import snapshot
+from campaigns.models import Campaign, Delivery, Event, Promotion, Review, Rollout, Run
+from runners.spec import Footprint
+
+
+class Waiver(Struct, frozen=True):
+    by: str
+    reason: str
+    expires_at: datetime | None
+    findings: list[str]
+
+    def __str__(self) -> str:
+        return f"{', '.join(self.findings)} waived by {self.by} until {self.expires_at:%Y-%m-%d}: {self.reason}"
+
+
+class Change(Struct, kw_only=True):
+    campaign_id: int
+    campaign: str
+    repository: str
+    environment_id: int
+    environment: str
+    stage: str
+    upgrades: list[str]
+    revision: int
+    requested_by: str
+    requested_at: datetime
+    run_id: int | None = None
+    verdict: str | None = None
+    passes: bool = False
+    approved_by: list[str]
+    waivers: list[Waiver] = []
+    exclusion: str = ""
+    delivered_untested: bool = False
+    promotion_id: int
+    promoted_by: str | None
+    promoted_at: datetime
+    evidence_digest: str
+    released_with: str = ""
+    release_approved_by: list[str] = []
+    branch: str
+    files: list[str]
+    delivery: str = "none"
+    commit: str = ""
+    pull_request: str = ""
+    delivered_at: datetime | None = None
+    merged_at: datetime | None = None
+    confirmed_at: datetime | None = None
+    reopened_in_revision: int | None = None
+
+
+COLUMNS = Change.__struct_fields__
+_MILESTONES = {"rollout.merged": "merged_at", "rollout.confirmed": "confirmed_at"}
+
+
+def report(selection: Selection) -> Iterator[Change]:
+    """The changes that were promoted in the period, campaign by campaign."""
+    promotions = Promotion.objects.filter(selection.period("created_at"))
+    if selection.campaign:
+        promotions = promotions.filter(stage__campaign=selection.campaign)
+    for pk in sorted(set(promotions.values_list("stage__campaign", flat=True))):
+        with snapshot():
+            changes = of_campaign(Campaign.objects.select_related("repository", "created_by").get(pk=pk))
+        for change in changes:
+            if selection.covers(change.promoted_at) and selection.environment in (None, change.environment_id):
+                yield change
+
+
+def of_campaign(campaign: Campaign) -> list[Change]:
+    history = _History(campaign)
+    revisions = campaign.revisions.order_by("number").defer("resolution").prefetch_related("promotions")
+    for revision in revisions:
+        history.reopen(revision.dropped.get("promotions", ()), revision.number)
+        for promotion in sorted(revision.promotions.all(), key=lambda found: found.pk):
+            history.promote(promotion)
+    history.follow()
+    return history.changes
+
+
+class _History:
+    def __init__(self, campaign: Campaign) -> None:
+        self.campaign = campaign
+        self.changes: list[Change] = []
+        self.standing: dict[int, Change] = {}  # by rollout
+        self.rollouts = {rollout.pk: rollout for rollout in campaign.rollouts.select_related("environment")}
+        exclusions = Review.objects.filter(stage__campaign=campaign, kind=Review.Kind.EXCLUSION)
+        self.excluded_at = {int(pk): review.created_at for review in exclusions for pk in review.covers}
+
+    def reopen(self, names: list[str], revision: int) -> None:
+        for pk, change in list(self.standing.items()):
+            if change.environment in names or self.rollouts[pk].environment.name in names:
+                self.standing.pop(pk).reopened_in_revision = revision
+
+    def promote(self, promotion: Promotion) -> None:
+        reviews = list(promotion.reviews.select_related("by"))
+        approvers = [review.by.username for review in reviews if review.kind == Review.Kind.APPROVAL]
+        footprints = {
+            footprint.name: (stored.branch, footprint)
+            for stored in promotion.revision.patches.all()
+            for footprint in stored.patch().footprints
+        }
+        runs = {run.rollout_id: run for run in promotion.runs.defer("content").order_by("name")}
+        for pk, run in runs.items():
+            # A coupled environment is judged again by the gate that releases it. That is still one change.
+            if pk not in self.standing or self.standing[pk].stage == promotion.stage.name:
+                self._add(promotion, self.rollouts[pk], *footprints[run.name], approvers)
+            _take_verdict(self.standing[pk], run, reviews)
+        for rollout in self.rollouts.values():
+            unknown = rollout.branch, Footprint(name=rollout.environment.name, affected=False)
+            branch, footprint = footprints.get(rollout.environment.name, unknown)
+            if rollout.pk not in runs and self._was_excluded(rollout, promotion, footprint):
+                self._add(promotion, rollout, branch, footprint, approvers).exclusion = rollout.exclusion
+        for delivery in promotion.deliveries.select_related("patch").defer("patch__content"):
+            self._deliver(delivery, approvers)
+
+    def _was_excluded(self, rollout: Rollout, promotion: Promotion, footprint: Footprint) -> bool:
+        if not rollout.exclusion or self.excluded_at.get(rollout.pk, self.campaign.created_at) > promotion.created_at:
+            return False
+        if rollout.promotion_id == promotion.pk:
+            return True
+        affected = footprint.files or ((footprint.affected or footprint.error) and not rollout.joined_late)
+        return bool(affected) and rollout.stage_id == promotion.stage_id and rollout.pk not in self.standing
+
+    def _add(
+        self, promotion: Promotion, rollout: Rollout, branch: str, footprint: Footprint, approvers: list[str]
+    ) -> Change:
+        self.standing[rollout.pk] = change = Change(
+            campaign_id=self.campaign.pk,
+            campaign=self.campaign.title,
+            repository=self.campaign.repository.name,
+            environment_id=rollout.environment_id,
+            environment=footprint.name,
+            stage=promotion.stage.name,
+            upgrades=[str(upgrade) for upgrade in promotion.revision.targets()],
+            revision=promotion.revision.number,
+            requested_by=self.campaign.created_by.username,
+            requested_at=self.campaign.created_at,
+            approved_by=approvers,
+            promotion_id=promotion.pk,
+            promoted_by=promotion.by.username if promotion.by else None,
+            promoted_at=promotion.created_at,
+            evidence_digest=promotion.digest,
+            branch=branch,
+            files=list(footprint.files),
+            delivery="held" if footprint.files else "none",
+        )
+        self.changes.append(change)
+        return change
+
+    def _deliver(self, delivery: Delivery, approvers: list[str]) -> None:
+        paths = set(delivery.paths)
+        for change in self.standing.values():
+            if change.delivery == "held" and change.branch == delivery.patch.branch and paths & set(change.files):
+                change.delivery, change.commit = delivery.status, delivery.commit
+                change.pull_request = delivery.url
+                change.delivered_at = delivery.delivered_at
+                change.delivered_untested = bool(change.exclusion and delivery.delivered_at)
+                if change.promotion_id != delivery.promotion_id:
+                    change.released_with, change.release_approved_by = delivery.promotion.stage.name, approvers
+
+    def follow(self) -> None:
+        """A merge or a confirmation belongs to the environment's latest change before it."""
+        latest_first: dict[int | None, list[Change]] = {}
+        for change in reversed(self.changes):
+            latest_first.setdefault(change.environment_id, []).append(change)
+        for event in Event.objects.filter(campaign_id=self.campaign.pk, kind__in=_MILESTONES).order_by("pk"):
+            earlier = [found for found in latest_first.get(event.environment_id, ()) if found.promoted_at <= event.at]
+            if earlier:
+                setattr(earlier[0], _MILESTONES[event.kind], event.at)
+
+
+def _take_verdict(change: Change, run: Run, reviews: list[Review]) -> None:
+    change.run_id, change.verdict, change.passes = run.pk, run.verdict, run.passes
+    change.waivers = [
+        Waiver(review.by.username, review.comment, review.expires_at, findings)
+        for review in reviews
+        if str(run.rollout_id) in review.covers
+        and (findings := [f"{b.action} {b.subject}" for b in run.blockers() if b.fingerprint in review.fingerprints])
+    ]

@@ -1,0 +1,164 @@
+"""The JSON shapes that the API and the evidence bundle share. Fields may be added, and are never removed or changed.
+
+Beside each is the query that loads what it reads.
+"""
+
+from datetime import datetime
+from typing import Any
+
+from django.db.models import Prefetch, QuerySet
+from ninja import Field, Schema
+
+from campaigns import models
+
+
+class Upgrade(Schema):
+    kind: str
+    source: str
+    target: str
+    downgrade: bool
+
+
+class Stage(Schema):
+    name: str
+    status: str
+    approvals: int
+    max_run_age_hours: int
+    promotes_itself: bool
+    waits_for_confirmation: bool
+
+
+class Campaign(Schema):
+    id: int
+    title: str
+    repository_id: int
+    repository: str = Field(alias="repository.name")
+    status: str
+    upgrades: list[Upgrade]
+    fixes: list[str]
+    revision: int | None = Field(None, alias="revision.number")
+    revising_because: str = Field(description="Empty once the revision is current.")
+    revision_error: str
+    stages: list[Stage]
+    created_by: str = Field(alias="created_by.username")
+    created_at: datetime
+    ended_at: datetime | None
+
+
+def campaigns() -> QuerySet[models.Campaign]:
+    return models.Campaign.objects.select_related("repository", "revision", "created_by").prefetch_related("stages")
+
+
+class Rollout(Schema):
+    id: int
+    campaign_id: int
+    environment_id: int
+    environment: str = Field(alias="environment.name")
+    stage: str = Field(alias="stage.name")
+    branch: str
+    files: list[str]
+    exclusion: str
+    run_id: int | None
+    promotion_id: int | None
+    delivery_id: int | None
+    merged_at: datetime | None
+    confirmed_at: datetime | None
+
+
+def rollouts() -> QuerySet[models.Rollout]:
+    return models.Rollout.objects.filter(affected=True).select_related("environment", "stage")
+
+
+class Run(Schema):
+    id: int
+    campaign_id: int = Field(alias="rollout.campaign_id")
+    rollout_id: int
+    environment_id: int = Field(alias="rollout.environment_id")
+    environment: str = Field(alias="name")
+    stage: str = Field(alias="rollout.stage.name")
+    revision: int = Field(alias="revision.number")
+    settings: dict[str, Any] = Field(description="The environment's settings when the run was queued.")
+    confirms: bool = Field(description="It plans the branch after the merge.")
+    status: str
+    verdict: str | None
+    passes: bool
+    summary: str
+    created_at: datetime
+    started_at: datetime | None
+    ended_at: datetime | None
+
+    @staticmethod
+    def resolve_verdict(run: models.Run) -> str | None:
+        return run.verdict or None
+
+
+def runs() -> QuerySet[models.Run]:
+    return models.Run.objects.select_related("rollout__stage", "revision").defer("revision__resolution")
+
+
+class Review(Schema):
+    id: int
+    campaign_id: int = Field(alias="stage.campaign_id")
+    stage: str = Field(alias="stage.name")
+    revision: int = Field(alias="revision.number")
+    kind: str
+    by: str = Field(alias="by.username")
+    digest: str
+    comment: str
+    rollout_ids: list[int] = Field(description="Those that a waiver or an exclusion covers.")
+    fingerprints: list[str]
+    expires_at: datetime | None
+    created_at: datetime
+
+    @staticmethod
+    def resolve_rollout_ids(review: models.Review) -> list[int]:
+        return sorted(map(int, review.covers))
+
+
+def reviews() -> QuerySet[models.Review]:
+    return models.Review.objects.select_related("stage", "revision", "by").defer("revision__resolution")
+
+
+class Delivery(Schema):
+    id: int
+    mode: str
+    branch: str = Field(alias="patch.branch")
+    base_commit: str = Field(alias="patch.base_commit")
+    ref: str
+    paths: list[str]
+    status: str
+    commit: str
+    url: str = Field(description="Of its pull request, if it has one.")
+    pull_state: str
+    note: str
+    error: str
+    delivered_at: datetime | None
+
+
+class Promotion(Schema):
+    id: int
+    campaign_id: int = Field(alias="stage.campaign_id")
+    stage: str = Field(alias="stage.name")
+    revision: int = Field(alias="revision.number")
+    by: str | None = Field(None, alias="by.username", description="Null if the stage promoted itself.")
+    digest: str
+    run_ids: list[int]
+    review_ids: list[int]
+    deliveries: list[Delivery]
+    created_at: datetime
+
+    @staticmethod
+    def resolve_run_ids(promotion: models.Promotion) -> list[int]:
+        return sorted(run.pk for run in promotion.runs.all())
+
+    @staticmethod
+    def resolve_review_ids(promotion: models.Promotion) -> list[int]:
+        return [review.pk for review in promotion.reviews.all()]
+
+
+def promotions() -> QuerySet[models.Promotion]:
+    return models.Promotion.objects.select_related("stage", "revision", "by").prefetch_related(
+        "reviews",
+        Prefetch("runs", models.Run.objects.only("pk")),
+        Prefetch("deliveries", models.Delivery.objects.select_related("patch").defer("patch__content")),
+    )

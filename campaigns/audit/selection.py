@@ -1,0 +1,58 @@
+"""Which events, and which period, a page, an export or a list of the API is about."""
+
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time
+
+from django.db.models import Q, QuerySet
+
+from campaigns.models import Event, Promotion, Review, Rollout
+
+LARGEST_ID = 2**63 - 1
+
+
+def moment(text: str, *, end: bool = False) -> datetime:
+    """An ISO 8601 date or time, in UTC unless it has an offset. As an end, a date takes in its whole day."""
+    try:
+        if len(text) <= len("2026-01-31"):
+            return datetime.combine(date.fromisoformat(text), time.max if end else time.min, UTC)
+        parsed = datetime.fromisoformat(text)
+        return parsed.astimezone(UTC) if parsed.tzinfo else parsed.replace(tzinfo=UTC)
+    except (ValueError, OverflowError):
+        raise ValueError("Write a date such as 2026-01-31, or a time such as 2026-01-31T09:00:00Z.") from None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Selection:
+    """Both ends of the period belong to it."""
+
+    campaign: int | None = None
+    environment: int | None = None
+    person: str = ""
+    kind: str = ""
+    since: datetime | None = None
+    until: datetime | None = None
+
+    def period(self, field: str) -> Q:
+        bounds = {f"{field}__gte": self.since, f"{field}__lte": self.until}
+        return Q(**{lookup: bound for lookup, bound in bounds.items() if bound})
+
+    def covers(self, at: datetime) -> bool:
+        return (self.since or at) <= at <= (self.until or at)
+
+    def events(self) -> QuerySet[Event]:
+        exact = {"campaign_id": self.campaign, "actor": self.person, "kind": self.kind}
+        found = Event.objects.filter(self.period("at"), **{field: value for field, value in exact.items() if value})
+        return found.filter(_concerning(self.environment)) if self.environment else found
+
+
+def _concerning(environment: int) -> Q:
+    """Approvals and promotions are of a whole stage, so their events name no environment."""
+    rollouts = Rollout.objects.filter(environment=environment)
+    reviews, promotions = (
+        model.objects.filter(stage__in=rollouts.values("stage")).values("pk") for model in (Review, Promotion)
+    )
+    decisions = Q(subject_type="review", subject_id__in=reviews) | Q(
+        subject_type="promotion", subject_id__in=promotions
+    )
+    campaigns = list(rollouts.values_list("campaign", flat=True))
+    return Q(environment_id=environment) | (Q(campaign_id__in=campaigns) & decisions)
