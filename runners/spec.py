@@ -129,6 +129,7 @@ class Footprint(Struct, frozen=True, kw_only=True):
     affected: bool  # it uses something that is upgraded, or reads a changed file
     files: tuple[str, ...] = ()  # the changed files that it reads; environments that share one are coupled
     digest: str = ""  # of all that it reads, on both sides; a run stands while this is the same
+    contents: str = ""  # digest of the files that the upgraded side reads, which merging the patch leaves the same
     base: Resolution = Resolution()  # what the base side uses where no committed file says
     upgraded: Resolution = Resolution()
     error: str = ""  # why it cannot be planned; the other environments go on
@@ -142,6 +143,7 @@ class Conflict(Struct, frozen=True, kw_only=True):
     message: str
     environments: tuple[str, ...] = ()
     remedy: Upgrade | None = None  # what to add to the campaign; its target is empty if a person must choose
+    needs: str = ""  # a constraint that the remedy's target must meet
 
 
 class RevisionSpec(Struct, frozen=True, kw_only=True):
@@ -153,6 +155,7 @@ class RevisionSpec(Struct, frozen=True, kw_only=True):
     fixes: tuple[str, ...] = ()  # commits, merged before the pins are edited
     resolution: Resolution = Resolution()
     edit_everything: bool = False  # edit pins that no environment reads, as `lockstep bump` does
+    allow_unused: bool = False  # list an upgrade that nothing here uses in the patch, instead of failing
 
 
 class Patch(Struct, frozen=True, kw_only=True):
@@ -164,6 +167,8 @@ class Patch(Struct, frozen=True, kw_only=True):
     resolution: Resolution = Resolution()
     conflicts: tuple[Conflict, ...] = ()
     notes: tuple[str, ...] = ()  # pins left alone, and why
+    unread: tuple[str, ...] = ()  # remote modules whose own constraints were not looked at
+    unused: tuple[Upgrade, ...] = ()  # with `allow_unused`: those that nothing on this branch uses
 
 
 class RunSpec(Struct, frozen=True, kw_only=True):

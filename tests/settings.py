@@ -5,7 +5,9 @@ import tempfile
 
 _home = tempfile.TemporaryDirectory(prefix="lockstep-tests-")
 os.environ["LOCKSTEP_HOME"] = _home.name
-for _name in "DATABASE_URL", "REDIS_URL", "LOCKSTEP_URL", "LOCKSTEP_SECRET_KEY":
+# No background refresh of versions may reach a public host.
+os.environ |= {"LOCKSTEP_VERSIONS_HOURS": "0", "LOCKSTEP_LIST_ENGINES": "installed"}
+for _name in "DATABASE_URL", "REDIS_URL", "LOCKSTEP_URL", "LOCKSTEP_NOTIFY_URLS", "LOCKSTEP_SECRET_KEY":
     os.environ.pop(_name, None)
 
 from campaigns.config.settings import *  # noqa: E402, F403

@@ -81,6 +81,7 @@ class Rollout(models.Model):
     files = models.JSONField(default=list)  # the changed files that it reads
     releases = models.CharField(max_length=64, blank=True)  # digest of its versions, hashes and module commits
     footprint = models.CharField(max_length=64, blank=True)  # digest of the files and releases that it is planned with
+    contents = models.CharField(max_length=64, blank=True)  # digest of the files that it reads once upgraded
     inputs = models.CharField(max_length=64, blank=True)  # digest of all that a run depends on
     error = models.TextField(blank=True)
 
@@ -90,8 +91,11 @@ class Rollout(models.Model):
     promotion = models.ForeignKey("campaigns.Promotion", models.PROTECT, null=True, related_name="rollouts")
     promoted_run = models.ForeignKey("campaigns.Run", models.PROTECT, null=True, related_name="+")
     tested_footprint = models.CharField(max_length=64, blank=True)
+    tested_contents = models.CharField(max_length=64, blank=True)
     delivery = models.ForeignKey("campaigns.Delivery", models.PROTECT, null=True, related_name="rollouts")
     merged_at = models.DateTimeField(null=True)
+    merged_differs = models.BooleanField(default=False)  # from what was tested
+    serial_moved = models.BooleanField(null=True)  # since its promotion, as the latest confirming plan found it
     confirmed_at = models.DateTimeField(null=True)
 
     class Meta:

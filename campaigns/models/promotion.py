@@ -1,3 +1,5 @@
+from dataclasses import dataclass
+
 from django.db import models
 from django.utils import timezone
 
@@ -11,6 +13,8 @@ class Promotion(models.Model):
     digest = models.CharField(max_length=64)
     runs = models.ManyToManyField("campaigns.Run", related_name="promotions")
     reviews = models.ManyToManyField("campaigns.Review", related_name="promotions")
+    # For each rollout's id, the upgrades that would undo it. A target is empty where the version is not known.
+    way_back = models.JSONField(default=dict)
     created_at = models.DateTimeField(default=timezone.now)
 
     class Meta:
@@ -29,15 +33,30 @@ class Delivery(models.Model):
         FAILED = "failed"
         WITHDRAWN = "withdrawn"
 
+    class PullState(models.TextChoices):
+        OPEN = "open"
+        MERGED = "merged"
+        CLOSED = "closed"
+
+    UNSENT = (Status.PENDING, Status.FAILED)
+
     promotion = models.ForeignKey(Promotion, models.CASCADE, related_name="deliveries")
     patch = models.ForeignKey("campaigns.BranchPatch", models.CASCADE, related_name="+")
     paths = models.JSONField()
+    carries = models.JSONField(default=list)  # the ids of its own rollouts, and of earlier ones that ride along
     mode = models.CharField(max_length=20, choices=DeliveryMode)
     ref = models.CharField(max_length=300)  # the branch that is pushed
     status = models.CharField(max_length=10, choices=Status, default=Status.PENDING)
     commit = models.CharField(max_length=64, blank=True)
     error = models.TextField(blank=True)
     delivered_at = models.DateTimeField(null=True)
+    attempted_commit = models.CharField(max_length=64, blank=True)  # stored before a push, whose answer may be lost
+    note = models.TextField(blank=True)  # why it is no longer wanted
+
+    # Its pull request.
+    url = models.CharField(max_length=1000, blank=True)
+    number = models.PositiveBigIntegerField(default=0)
+    pull_state = models.CharField(max_length=10, choices=PullState, blank=True)
 
     class Meta:
         ordering = ["pk"]
@@ -45,3 +64,20 @@ class Delivery(models.Model):
 
     def __str__(self) -> str:
         return self.ref
+
+    @property
+    def is_push(self) -> bool:
+        return self.mode == DeliveryMode.PUSH
+
+    @property
+    def is_pull_request(self) -> bool:
+        return self.mode in (DeliveryMode.GITHUB, DeliveryMode.GITLAB)
+
+
+@dataclass(frozen=True)
+class PullRequest:
+    """As GitHub or GitLab reports it."""
+
+    number: int
+    url: str
+    state: Delivery.PullState

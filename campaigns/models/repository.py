@@ -9,10 +9,13 @@ from runners.spec import Remote
 
 class DeliveryMode(models.TextChoices):
     BRANCH = "branch", "A new branch"
+    GITHUB = "github", "A pull request on GitHub"
+    GITLAB = "gitlab", "A merge request on GitLab"
+    PUSH = "push", "A direct push"
 
 
 class Repository(models.Model):
-    SECRETS = ("token", "ssh_key")
+    SECRETS = ("token", "ssh_key", "api_token")
 
     name = models.CharField(max_length=100, unique=True)
     url = models.CharField("git address", max_length=500, validators=[validators.git_url])
@@ -24,6 +27,13 @@ class Repository(models.Model):
     encrypted_token = models.TextField(blank=True)
     encrypted_ssh_key = models.TextField(blank=True)
     known_hosts = models.TextField("SSH host keys", blank=True, help_text="Lines as in a known_hosts file.")
+    api_url = models.CharField(
+        "API address", max_length=500, blank=True, help_text="For pull requests. Empty takes it from the git address."
+    )
+    api_project = models.CharField(
+        "API project", max_length=300, blank=True, help_text="Such as team/repo. Empty takes it from the git address."
+    )
+    encrypted_api_token = models.TextField(blank=True)
     created_at = models.DateTimeField(default=timezone.now)
 
     scanned_at = models.DateTimeField(null=True)

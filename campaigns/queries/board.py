@@ -17,6 +17,12 @@ class Card:
     state: str
     coupled: list[Rollout]  # its whole group, if that has other members
 
+    @property
+    def has_drifted(self) -> bool:
+        """What it reads has changed on the branch while its delivery waits to be merged."""
+        rollout = self.rollout
+        return bool(rollout.delivery_id and rollout.files) and rollout.contents != rollout.tested_contents
+
 
 @dataclass(frozen=True)
 class Column:
@@ -27,6 +33,12 @@ class Column:
     @property
     def counts(self) -> list[tuple[str, int]]:
         return Counter(card.state for card in self.cards).most_common()
+
+
+@dataclass(frozen=True)
+class Overlap:
+    campaign: Campaign
+    files: list[str]
 
 
 @dataclass(frozen=True)
@@ -89,6 +101,7 @@ def columns(facts: Facts) -> list[Column]:
     groups = {rollout.pk: group for group in facts.groups if len(group) > 1 for rollout in group}
     deliveries = defaultdict(list)
     sent = Delivery.objects.filter(promotion__stage__campaign=facts.campaign).select_related("promotion")
+    sent = sent.defer("promotion__way_back")
     for delivery in sent:
         deliveries[delivery.promotion.stage_id].append(delivery)
     return [
@@ -109,9 +122,22 @@ def _state(rollout: Rollout) -> str:
         return run.status
     if rollout.confirmed_at or rollout.merged_at:
         return "confirmed" if rollout.confirmed_at else "merged"
-    if run:
+    # A promoted one shows its verdict again if a later plan does not pass.
+    if run and (rollout.promotion_id is None or not (run.passes or run.pk == rollout.promoted_run_id)):
         return run.state
     return "promoted" if rollout.promotion_id else "unplanned"
+
+
+def overlaps(facts: Facts) -> list[Overlap]:
+    """The other open campaigns that have yet to merge an edit to a file which this one edits."""
+    campaign = facts.campaign
+    mine = {(rollout.branch, file) for rollout in facts.rollouts for file in rollout.files if campaign.is_open}
+    others = Campaign.objects.filter(repository=campaign.repository_id, status=Campaign.Status.OPEN)
+    theirs = Rollout.objects.filter(campaign__in=others.exclude(pk=campaign.pk), affected=True)
+    shared: dict[int, set[str]] = defaultdict(set)
+    for pk, branch, files in theirs.values_list("campaign", "branch", "files"):
+        shared[pk].update(file for file in files if (branch, file) in mine)
+    return [Overlap(other, sorted(shared[other.pk])) for other in others.order_by("pk") if shared[other.pk]]
 
 
 def shared_findings(verdict: Gate) -> list[SharedFinding]:
@@ -141,4 +167,7 @@ def version(campaign: Campaign) -> str:
     last_event = Event.objects.filter(campaign_id=campaign.pk).order_by("pk").values_list("pk", flat=True).last()
     live = Run.objects.filter(rollout__campaign=campaign, status__in=Run.LIVE).order_by("pk")
     work = campaign.jobs.order_by("pk").values_list("pk", flat=True)
-    return digest(last_event, campaign.revising_because, list(live.values_list("pk", "status")), list(work))
+    sent = Delivery.objects.filter(promotion__stage__campaign=campaign).values_list("error", "note")
+    peers = Campaign.objects.filter(repository=campaign.repository_id, status=Campaign.Status.OPEN).order_by("pk")
+    rows = live.values_list("pk", "status"), work, sent, peers.values_list("revision")
+    return digest(last_event, campaign.revising_because, *map(list, rows))

@@ -3,23 +3,27 @@
 from collections.abc import Collection, Sequence
 
 import msgspec
-from django.db.models import Q
 from django.utils import timezone
 
-from campaigns import jobs
+from campaigns import jobs, reversal
 from campaigns.access import Action
 from campaigns.audit import chain
 from campaigns.errors import Refused
-from campaigns.models import Campaign, CampaignStage, Delivery, Job, Preview, Repository, Rollout, Run, Stage, User
-from campaigns.workflow import rebuild, run_queue
+from campaigns.models import Campaign, CampaignStage, Job, Preview, Repository, Rollout, Run, Stage, User
+from campaigns.workflow import rebuild, run_queue, withdrawals
 from campaigns.workflow.transaction import attempt, campaign_attempt
 from runners.spec import Upgrade
 
 
-def preview(repository: Repository, upgrades: Sequence[Upgrade], chosen: Collection[int], *, by: User) -> Preview:
+def preview(
+    repository: Repository, upgrades: Sequence[Upgrade], chosen: Collection[int], *, fixes: Sequence[str] = (), by: User
+) -> Preview:
     with attempt("preview a campaign", repository, by, Action.OPERATE):
         made = Preview.objects.create(
-            repository=repository, upgrades=msgspec.to_builtins(upgrades), environments=sorted(chosen)
+            repository=repository,
+            upgrades=msgspec.to_builtins(upgrades),
+            fixes=list(fixes),
+            environments=sorted(chosen),
         )
         jobs.enqueue(Job.Kind.PREVIEW, [made.pk])
     return made
@@ -93,12 +97,24 @@ def abandon(campaign: Campaign, reason: str, *, by: User) -> None:
         campaign.revising_because = ""
         campaign.save()
         run_queue.cancel(Run.objects.filter(rollout__campaign=campaign), "The campaign was abandoned.")
-        unsent = Q(status=Delivery.Status.PENDING) | Q(status=Delivery.Status.FAILED)
-        Delivery.objects.filter(unsent, promotion__stage__campaign=campaign).update(status=Delivery.Status.WITHDRAWN)
         # A push that is under way is left to finish, so that it is recorded.
         campaign.jobs.exclude(kind=Job.Kind.DELIVER, lease__isnull=False).delete()
-        merged = campaign.rollouts.exclude(merged_at=None).values_list("environment__name", flat=True)
-        chain.record("campaign.abandoned", campaign, by=by, reason=reason, merged=sorted(merged))
+        for delivery in withdrawals.outstanding(campaign):
+            withdrawals.withdraw(delivery, "The campaign was abandoned.", by=by)
+        merged = sorted(map(str, reversal.merged(campaign)))
+        chain.record("campaign.abandoned", campaign, by=by, reason=reason, merged=merged)
+
+
+def reverse(campaign: Campaign, rollout_id: int, *, by: User) -> Campaign:
+    """Starts the campaign that takes this rollout, and those that had the same versions, back to them."""
+    offer = next((each for each in reversal.offers(campaign) if rollout_id in [r.pk for r in each.rollouts]), None)
+    with attempt("reverse a campaign", campaign, by, Action.OPERATE):
+        if campaign.status != Campaign.Status.ABANDONED or offer is None or not offer.is_complete:
+            raise Refused("Only what an abandoned campaign merged can be reversed, where its old versions are known.")
+        chosen = [rollout.environment_id for rollout in offer.rollouts]
+        made = create(campaign.repository, offer.upgrades, chosen, title=f"Reverse {campaign.title}"[:200], by=by)
+        chain.record("campaign.reversed", campaign, by=by, reverse_campaign=made.pk)
+    return made
 
 
 def _title(upgrades: Sequence[Upgrade]) -> str:

@@ -18,16 +18,26 @@ def follow(facts: Facts) -> None:
     """A rollout is merged when its branch needs no more edits, which holds for a squash and a rebase too."""
     due = []
     for rollout in facts.rollouts:
-        if rollout.promotion_id is None or rollout.exclusion or rollout.files or rollout.error or rollout.confirmed_at:
+        if rollout.promotion_id is None or rollout.files or rollout.error or rollout.confirmed_at:
             continue
-        if rollout.merged_at is None:
-            rollout.merged_at = facts.now
-            rollout.save(update_fields=["merged_at"])
-            chain.record("rollout.merged", rollout, campaign=facts.campaign, environment=rollout.environment)
+        if rollout.merged_at is None and (rollout.delivery_id or not rollout.exclusion):
+            _record_merge(facts, rollout)
         run = rollout.run
         if run is None or not run.confirms or (run.ended_at and run.ended_at < facts.now - LOOK_AGAIN_AFTER):
             due.append(rollout)
     run_queue.add(facts.campaign, due)
+
+
+def _record_merge(facts: Facts, rollout: Rollout) -> None:
+    rollout.merged_at, rollout.merged_differs = facts.now, rollout.contents != rollout.tested_contents
+    rollout.save(update_fields=["merged_at", "merged_differs"])
+    chain.record(
+        "rollout.merged",
+        rollout,
+        campaign=facts.campaign,
+        environment=rollout.environment,
+        as_tested=not rollout.merged_differs,
+    )
 
 
 def judge(rollout: Rollout, result: RunResult) -> None:
@@ -35,6 +45,9 @@ def judge(rollout: Rollout, result: RunResult) -> None:
     promoted = rollout.promoted_run.result() if rollout.promoted_run else None
     if promoted is None or result.verdict is Verdict.ERROR or rollout.confirmed_at:
         return
+    if None not in (promoted.state_serial, result.state_serial):
+        rollout.serial_moved = promoted.state_serial != result.state_serial
+        rollout.save(update_fields=["serial_moved"])
     known = {(finding.address, finding.fingerprint) for finding in promoted.preexisting}
     if all((finding.address, finding.fingerprint) in known for finding in (*result.caused, *result.preexisting)):
         rollout.confirmed_at = timezone.now()

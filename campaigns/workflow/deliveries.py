@@ -1,31 +1,83 @@
-"""Recording how a delivery went."""
+"""Recording how a delivery went, and what became of its pull request."""
 
+from django.db.models.functions import Now
 from django.utils import timezone
 
 from campaigns import jobs
 from campaigns.access import Action
 from campaigns.audit import chain
 from campaigns.errors import Refused
-from campaigns.models import Delivery, Job, User
+from campaigns.models import Delivery, Job, Repository, User
+from campaigns.models.promotion import PullRequest
+from campaigns.workflow import notices, rebuild, withdrawals
 from campaigns.workflow.transaction import campaign_attempt, change
 
 
-def succeed(delivery_id: int, commit: str) -> None:
+def attempt(delivery_id: int, commit: str) -> None:
+    """From here on a pull request may exist, whatever the server answers."""
+    Delivery.objects.filter(pk=delivery_id).update(attempted_commit=commit)
+
+
+def succeed(delivery_id: int, commit: str, pull: PullRequest | None = None) -> None:
     with change():
         delivery = Delivery.objects.get(pk=delivery_id)
-        delivery.status, delivery.commit, delivery.error = Delivery.Status.DELIVERED, commit, ""
-        delivery.delivered_at = timezone.now()
+        # One that was withdrawn while it was under way stays so, unless it is on the branch itself.
+        if delivery.is_push or delivery.status != Delivery.Status.WITHDRAWN:
+            delivery.status = Delivery.Status.DELIVERED
+        delivery.commit, delivery.error, delivery.delivered_at = commit, "", timezone.now()
+        if pull:
+            delivery.url, delivery.number, delivery.pull_state = pull.url, pull.number, Delivery.PullState.OPEN
         delivery.save()
         campaign = delivery.promotion.stage.campaign
-        chain.record("delivery.sent", delivery, campaign=campaign, commit=commit, paths=delivery.paths)
+        chain.record(
+            "delivery.sent",
+            delivery,
+            campaign=campaign,
+            commit=commit,
+            paths=delivery.paths,
+            mode=delivery.mode,
+            url=delivery.url,
+        )
+        if pull:
+            observe(delivery_id, pull)
+        if delivery.is_push:
+            _look_at_branches(campaign.repository)
+
+
+def observe(delivery_id: int, pull: PullRequest) -> None:
+    with change():
+        delivery = Delivery.objects.get(pk=delivery_id)
+        campaign, is_news = delivery.promotion.stage.campaign, delivery.pull_state != pull.state
+        delivery.url, delivery.number, delivery.pull_state = pull.url, pull.number, pull.state
+        delivery.error = "" if is_news or pull.state == Delivery.PullState.OPEN else delivery.error
+        delivery.save()
+        if not is_news:
+            return
+        chain.record(f"pull_request.{pull.state}", delivery, campaign=campaign, url=pull.url, note=delivery.note)
+        if pull.state == Delivery.PullState.MERGED:
+            _look_at_branches(campaign.repository)
+        elif pull.state == Delivery.PullState.CLOSED and not delivery.note:
+            _record_failure(delivery, "Its pull request was closed without merging. A retry opens a new one.")
+
+
+def watch(repository: Repository) -> None:
+    """Asks after each open pull request. The jobs belong to no campaign, whose page would look busy."""
+    pulls = Delivery.objects.filter(promotion__stage__campaign__repository=repository, pull_state="open")
+    asked = Job.objects.filter(kind=Job.Kind.DELIVER).values("subject_id")
+    jobs.enqueue(Job.Kind.DELIVER, pulls.exclude(pk__in=asked).values_list("pk", flat=True))
+
+
+def put_back(delivery_id: int, reason: str) -> None:
+    Delivery.objects.filter(pk=delivery_id).update(error=reason)
 
 
 def fail(delivery_id: int, message: str) -> None:
     with change():
-        pending = Delivery.objects.filter(pk=delivery_id, status=Delivery.Status.PENDING)
-        if delivery := pending.first():
-            pending.update(status=Delivery.Status.FAILED, error=message)
-            chain.record("delivery.failed", delivery, campaign=delivery.promotion.stage.campaign, error=message)
+        delivery = Delivery.objects.filter(pk=delivery_id).first()
+        if delivery and delivery.status == Delivery.Status.PENDING:
+            _record_failure(delivery, message)
+        else:
+            put_back(delivery_id, message)  # an open pull request is asked after again
 
 
 def retry(delivery: Delivery, *, by: User) -> None:
@@ -36,3 +88,26 @@ def retry(delivery: Delivery, *, by: User) -> None:
             raise Refused("That delivery has not failed.")
         chain.record("delivery.retried", delivery, by=by, campaign=campaign)
         jobs.enqueue(Job.Kind.DELIVER, [delivery.pk], campaign=campaign)
+
+
+def withdraw(delivery: Delivery, *, by: User) -> None:
+    """The way out of a delivery that cannot be merged: its stage goes through the gate again, on the branch's head."""
+    campaign = delivery.promotion.stage.campaign
+    with campaign_attempt("withdraw a delivery", campaign, by, Action.OPERATE):
+        if delivery not in withdrawals.outstanding(campaign):
+            raise Refused("That delivery is merged or withdrawn already.")
+        withdrawals.withdraw(delivery, f"{by} withdrew it.", by=by)
+        rebuild.request(campaign, f"{by} withdrew a delivery.")
+
+
+def _record_failure(delivery: Delivery, message: str) -> None:
+    delivery.status, delivery.error = Delivery.Status.FAILED, message
+    delivery.save()
+    campaign = delivery.promotion.stage.campaign
+    event = chain.record("delivery.failed", delivery, campaign=campaign, error=message)
+    notices.announce(campaign, "Delivery failed", f"{delivery.ref}: {message}", event.pk)
+
+
+def _look_at_branches(repository: Repository) -> None:
+    jobs.enqueue(Job.Kind.FOLLOW, [repository.pk])
+    Job.objects.filter(kind=Job.Kind.FOLLOW, subject_id=repository.pk, lease=None).update(due_at=Now())

@@ -4,7 +4,7 @@ from campaigns import access, gate
 from campaigns.audit import chain
 from campaigns.facts import Facts
 from campaigns.models import Campaign, CampaignStage
-from campaigns.workflow import confirmations, release, run_queue
+from campaigns.workflow import confirmations, notices, pushes, release, run_queue, withdrawals
 
 
 def advance(campaign_id: int) -> None:
@@ -13,10 +13,14 @@ def advance(campaign_id: int) -> None:
         return
     _set_statuses(facts)
     confirmations.follow(facts)
+    withdrawals.retire_landed(facts)
+    pushes.send_ready(facts)
     if stage := facts.open_stage:
         run_queue.add(facts.campaign, [rollout for rollout in facts.judged_by(stage) if not rollout.run_stands])
         if (stage.promoter or stage.promotes_itself) and _promote_unattended(facts, stage):
             advance(campaign_id)
+        else:
+            notices.at_the_gate(facts, stage)
     elif facts.rollouts and all(rollout.confirmed_at or rollout.exclusion for rollout in facts.rollouts):
         _complete(facts)
 
@@ -71,3 +75,4 @@ def _complete(facts: Facts) -> None:
     campaign.status, campaign.ended_at = Campaign.Status.COMPLETE, facts.now
     campaign.save()
     chain.record("campaign.completed", campaign)
+    notices.announce(campaign, "Campaign complete", "Every environment that takes part is merged and confirmed.")

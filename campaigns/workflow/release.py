@@ -1,5 +1,6 @@
 """The only place that writes a promotion, and decides which files it lets out. Called inside a change."""
 
+import msgspec
 from django.db.models import F
 from django.utils.text import slugify
 
@@ -7,18 +8,21 @@ from campaigns import jobs
 from campaigns.audit import chain
 from campaigns.facts import Facts
 from campaigns.gate import Gate
-from campaigns.models import BranchPatch, Delivery, Job, Promotion, Rollout, User
+from campaigns.models import BranchPatch, Delivery, DeliveryMode, Job, Promotion, Rollout, User
+from campaigns.workflow import way_back
 
 
 def promote(facts: Facts, gate: Gate, *, by: User | None) -> Promotion:
     gate.require_open()
     campaign, stage = facts.campaign, gate.stage
     promotion = Promotion.objects.create(stage=stage, revision_id=campaign.revision_id or 0, by=by, digest=gate.digest)
+    promotion.way_back = msgspec.to_builtins(way_back.upgrades(promotion.revision, facts.judged_by(stage)))
+    promotion.save()
     runs = [rollout.run for rollout in gate.tested if rollout.run]
     promotion.runs.set(runs)
     promotion.reviews.set(gate.reviews)
     judged = Rollout.objects.filter(pk__in=[rollout.pk for rollout in facts.judged_by(stage)])
-    judged.update(promoted_run=F("run"), tested_footprint=F("footprint"))
+    judged.update(promoted_run=F("run"), tested_footprint=F("footprint"), tested_contents=F("contents"))
     judged.filter(promotion=None).update(promotion=promotion)
     chain.record(
         "stage.promoted",
@@ -41,20 +45,25 @@ def promote(facts: Facts, gate: Gate, *, by: User | None) -> Promotion:
 
 def _order_delivery(facts: Facts, promotion: Promotion, patch: BranchPatch, released: list[Rollout]) -> None:
     repository = facts.campaign.repository
+    is_push = repository.delivery_mode == DeliveryMode.PUSH
     # Earlier stages that are not merged yet ride along, so that merging this one never puts it ahead of them.
+    # Direct pushes go one after another instead.
     earlier = [
         rollout
-        for group in facts.groups
+        for group in ([] if is_push else facts.groups)
         if group[0].branch == patch.branch and all(_is_tested_and_unmerged(member) for member in group)
         for rollout in group
     ]
     ref = f"lockstep/{facts.campaign.pk}/{promotion.stage.name}-r{promotion.revision.number}"
+    if patch.branch != repository.base_branch:
+        ref = f"{ref}-{slugify(patch.branch)}-{patch.pk}"
     delivery = Delivery.objects.create(
         promotion=promotion,
         patch=patch,
         paths=sorted({path for rollout in earlier + released for path in rollout.files}),
+        carries=[rollout.pk for rollout in earlier + released],
         mode=repository.delivery_mode,
-        ref=ref if patch.branch == repository.base_branch else f"{ref}-{slugify(patch.branch)}-{patch.pk}",
+        ref=patch.branch if is_push else ref,
     )
     Rollout.objects.filter(pk__in=[rollout.pk for rollout in released]).update(delivery=delivery)
     jobs.enqueue(Job.Kind.DELIVER, [delivery.pk], campaign=facts.campaign)

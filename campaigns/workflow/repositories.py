@@ -11,7 +11,7 @@ from campaigns.models import Job, Repository, User
 from campaigns.workflow import rebuild
 from campaigns.workflow.transaction import attempt
 
-SETTINGS = ("name", "url", "base_branch", "delivery_mode", "username", "known_hosts")
+SETTINGS = ("name", "url", "base_branch", "delivery_mode", "username", "known_hosts", "api_url", "api_project")
 
 
 def save(repository: Repository, secrets: Mapping[str, str], *, by: User) -> Repository:

@@ -74,10 +74,17 @@ def _reviewing(what: str, stage: CampaignStage, seen: str, by: User) -> Iterator
         verdict = gate.evaluate(facts, stage)
         if stage.status != CampaignStage.Status.OPEN:
             raise Refused(f"{stage} is {stage.status}. Only the open stage is reviewed.")
-        if seen != verdict.digest or not verdict.passes(CheckName.REVISION):
+        if seen != verdict.digest or not _is_built(facts, stage):
             raise Refused("The evidence changed since you loaded it. Read it again, then decide.")
         yield facts, verdict
         progress.advance(stage.campaign_id)
+
+
+def _is_built(facts: Facts, stage: CampaignStage) -> bool:
+    """A revision that is being built only because the branch moved changes nothing that a review is bound to."""
+    campaign, revision = facts.campaign, facts.campaign.revision
+    is_as_asked = revision is not None and (revision.upgrades, revision.fixes) == (campaign.upgrades, campaign.fixes)
+    return is_as_asked and all(rollout.is_current for rollout in facts.judged_by(stage))
 
 
 def _require_reviewer(facts: Facts, stage: CampaignStage, by: User) -> None:

@@ -9,20 +9,12 @@ from campaigns import gate
 from campaigns.audit import chain
 from campaigns.digests import digest
 from campaigns.facts import Facts
-from campaigns.models import BranchPatch, Campaign, Delivery, Review, Revision, Rollout, Run
-from campaigns.workflow import campaigns, progress, run_queue
+from campaigns.models import BranchPatch, Campaign, Review, Revision, Rollout, Run
+from campaigns.workflow import campaigns, notices, progress, run_queue, withdrawals
 from campaigns.workflow.transaction import change
 from runners.spec import Footprint, Patch, Resolution, UpgradeKind
 
-_UNPROMOTED = {
-    "promotion": None,
-    "promoted_run": None,
-    "tested_footprint": "",
-    "delivery": None,
-    "merged_at": None,
-    "confirmed_at": None,
-}
-_FROM_REVISION = ["affected", "branch", "edition", "files", "releases", "footprint", "inputs", "error", "run"]
+_FROM_REVISION = ["affected", "branch", "edition", "files", "releases", "footprint", "contents", "inputs", "error"]
 
 
 @dataclass(frozen=True)
@@ -49,6 +41,8 @@ def fail(campaign_id: int, message: str) -> None:
             campaign.revision_error = message
             campaign.save(update_fields=["revision_error"])
             chain.record("revision.failed", campaign, error=message)
+            detail = f"The revision could not be built. {message}"
+            notices.announce(campaign, "Stage blocked", detail, campaign.revision_id, campaign.upgrades, campaign.fixes)
 
 
 def store(order: Order, patches: Mapping[str, Patch], resolution: Resolution) -> None:
@@ -60,7 +54,6 @@ def store(order: Order, patches: Mapping[str, Patch], resolution: Resolution) ->
         footprints = {found.name: (branch, found) for branch, patch in patches.items() for found in patch.footprints}
         reshaped = previous is not None and (previous.upgrades, previous.fixes) != (campaign.upgrades, campaign.fixes)
         dropped_runs, reopened = _update_rollouts(campaign, footprints, reshaped=reshaped)
-        reopened += _reopen_uncoupled(campaign)
         campaign.revision = revision = Revision.objects.create(
             campaign=campaign,
             number=previous.number + 1 if previous else 1,
@@ -71,6 +64,7 @@ def store(order: Order, patches: Mapping[str, Patch], resolution: Resolution) ->
             dropped={"runs": dropped_runs, "promotions": reopened, "reviews": _dropped_reviews(before)},
         )
         _store_patches(revision, patches)
+        withdrawals.rebase_pushes(revision)
         campaign.revising_because = campaign.revision_error = ""
         campaign.save()
         chain.record(
@@ -108,11 +102,14 @@ def _update_rollouts(
         if rollout.promotion_id and reshaped and rollout.footprint != was:
             reopened.append(rollout)
         if rollout.run and (not rollout.run_stands or not rollout.affected or rollout.exclusion):
-            dropped.append((rollout.run.pk, str(rollout)))
+            dropped.append((rollout.run.pk, rollout))
             rollout.run = None
-    Rollout.objects.bulk_update(rollouts, _FROM_REVISION, batch_size=200)
+    Rollout.objects.bulk_update(rollouts, [*_FROM_REVISION, "run"], batch_size=200)
     run_queue.cancel(Run.objects.filter(pk__in=[pk for pk, _ in dropped]), "A new revision replaced it.")
-    return [name for _, name in dropped], _reopen(reopened)
+    unpromoted = withdrawals.reopen(campaign, reopened)
+    # The run behind a promotion has done its job, unless its environment is held or goes through its gate again.
+    waiting = [r for _, r in dropped if not r.promotion_id or (r.files and not r.delivery_id) or str(r) in unpromoted]
+    return list(map(str, waiting)), unpromoted
 
 
 def _take_footprint(campaign: Campaign, rollout: Rollout, branch: str, footprint: Footprint) -> None:
@@ -126,27 +123,18 @@ def _take_footprint(campaign: Campaign, rollout: Rollout, branch: str, footprint
     rollout.error = footprint.error
     rollout.releases = digest(footprint.upgraded)
     rollout.footprint = digest(footprint, engine)
+    rollout.contents = footprint.contents
     rollout.inputs = digest(rollout.footprint, campaign.upgrades, campaign.fixes, rollout.edition)
-
-
-def _reopen_uncoupled(campaign: Campaign) -> list[str]:
-    """A held rollout that no later gate would release any more goes through its own gate again."""
-    released = [group for group in Facts.load(campaign.pk).groups if all(member.promotion_id for member in group)]
-    return _reopen([member for group in released for member in group if member.files and not member.delivery_id])
-
-
-def _reopen(rollouts: list[Rollout]) -> list[str]:
-    unsent = (Delivery.Status.PENDING, Delivery.Status.FAILED)
-    withdrawn = list(Delivery.objects.filter(rollouts__in=rollouts, status__in=unsent).values_list("pk", flat=True))
-    Delivery.objects.filter(pk__in=withdrawn).update(status=Delivery.Status.WITHDRAWN)
-    Rollout.objects.filter(delivery__in=withdrawn).update(delivery=None)
-    Rollout.objects.filter(pk__in=[rollout.pk for rollout in rollouts]).update(**_UNPROMOTED)
-    return [str(rollout) for rollout in rollouts]
 
 
 def _dropped_reviews(before: Facts) -> list[str]:
     """The reviews of the last revision's unpromoted stages that are not about the evidence as it is now."""
     after = Facts.load(before.campaign.pk)
+    # A review returns if a new plan finds what the last one did, so losing a run does not drop it.
+    replanned = {rollout.pk: rollout for rollout in after.rollouts if not (rollout.run and rollout.run.findings)}
+    last = Run.objects.filter(rollout__in=replanned, status=Run.Status.FINISHED).order_by("pk")
+    for pk, findings in dict(last.values_list("rollout", "findings")).items():
+        replanned[pk].run = Run(inputs=replanned[pk].inputs, findings=findings)
     standing = {review.pk for stage in after.stages for review in gate.evaluate(after, stage).reviews}
     earlier = before.campaign.revisions.values_list("dropped__reviews", flat=True)
     reported = {line for lines in earlier for line in lines or ()}

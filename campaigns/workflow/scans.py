@@ -9,10 +9,11 @@ from campaigns import jobs
 from campaigns.audit import chain
 from campaigns.digests import digest
 from campaigns.models import Campaign, Environment, Job, Pin, Repository, Stage
-from campaigns.workflow import progress, rebuild
+from campaigns.workflow import deliveries, progress, rebuild, versions
 from campaigns.workflow.transaction import change
 from runners.source import discovery
 from runners.source.pins import RootPins
+from runners.spec import Engine, UpgradeKind
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class Findings:
     scan: discovery.Scan  # of the base branch
     roots: dict[int, RootPins | None]  # for each environment that was known; None if its folder is gone
     problems: list[discovery.Problem]
+    addresses: dict[tuple[str, str], str]  # where to ask for each provider's and module's versions
 
 
 def store(repository_id: int, findings: Findings) -> None:
@@ -31,9 +33,7 @@ def store(repository_id: int, findings: Findings) -> None:
         if repository is None or repository.base_branch not in ("", findings.base_branch):
             return
         known = list(repository.environments.all())
-        changed = [
-            found.pk for found in known if found.pk in findings.roots and _refresh(found, findings.roots[found.pk])
-        ]
+        changed = _refresh(known, findings.roots)
         added = _add_new(repository, known, findings.scan.environments)
         repository.base_branch, repository.scanned_heads = findings.base_branch, findings.heads
         repository.scanned_at, repository.scan_error = timezone.now(), ""
@@ -42,6 +42,8 @@ def store(repository_id: int, findings: Findings) -> None:
         chain.record("repository.scanned", repository, heads=findings.heads, added=[found.name for found in added])
         touched = Environment.objects.filter(pk__in=[*changed, *(found.pk for found in added)])
         rebuild.settings_changed(touched, "A scan found new environments or engines.")
+        engines = {Engine.parse(found.engine).name for found in (*known, *added)}
+        versions.track(repository, findings.addresses | {(UpgradeKind.ENGINE.value, name): name for name in engines})
 
 
 def fail(repository_id: int, message: str) -> None:
@@ -54,6 +56,7 @@ def follow(repository_id: int, heads: Mapping[str, str]) -> None:
         repository = Repository.objects.filter(pk=repository_id).first()
         if repository is None:
             return
+        deliveries.watch(repository)
         unscanned = heads != repository.scanned_heads
         if unscanned or repository.scan_error:
             jobs.enqueue(Job.Kind.SCAN, [repository.pk])
@@ -68,18 +71,26 @@ def follow(repository_id: int, heads: Mapping[str, str]) -> None:
                 progress.advance(campaign.pk)
 
 
-def _refresh(environment: Environment, root: RootPins | None) -> bool:
-    """Returns whether a setting changed."""
-    before = environment.settings()
-    environment.missing = root is None
-    if root:
-        environment.lock_file = root.lock_file or ""
-        if root.engine and "engine" not in environment.corrected:
-            environment.engine = str(root.engine)
-    environment.save()
-    environment.pins.all().delete()
-    Pin.objects.bulk_create(_pins(environment, root.pins if root else ()))
-    return environment.settings() != before
+def _refresh(known: Sequence[Environment], roots: Mapping[int, RootPins | None]) -> list[int]:
+    """Writes only what differs, since every other change waits meanwhile. Returns those whose settings changed."""
+    changed, repinned = [], []
+    for environment in (found for found in known if found.pk in roots):
+        root = roots[environment.pk]
+        pins = root.pins if root else ()
+        seen: dict[str, object] = {"missing": root is None, "pins_digest": _digest(pins)}
+        if root:
+            seen["lock_file"] = root.lock_file or ""
+            if root.engine and "engine" not in environment.corrected:
+                seen["engine"] = str(root.engine)
+        if news := {name: value for name, value in seen.items() if getattr(environment, name) != value}:
+            Environment.objects.filter(pk=environment.pk).update(**news)
+        if "pins_digest" in news:
+            repinned.append((environment, pins))
+        if "engine" in news:
+            environment.engine = str(news["engine"])
+            changed.append(environment.pk)
+    _replace_pins(repinned)
+    return changed
 
 
 def _add_new(
@@ -101,29 +112,36 @@ def _add_new(
             backend_files=list(proposal.backend_files),
             lock_file=proposal.lock_file or "",
             discovered_as=identity,
+            pins_digest=_digest(proposal.pins),
         )
         environment.engine = str(proposal.engine or environment.engine)
-        environment.save()
-        Pin.objects.bulk_create(_pins(environment, proposal.pins))
-        added.append(environment)
-    return added
+        added.append((environment, proposal.pins))
+    created = Environment.objects.bulk_create(environment for environment, _ in added)
+    _replace_pins(added)
+    return created
 
 
 def _identity(found: Environment | discovery.Environment) -> str:
     return digest(found.path, found.workspace, found.var_files, found.backend_files)
 
 
-def _pins(environment: Environment, found: Sequence[discovery.Pin]) -> list[Pin]:
-    return [
-        Pin(
-            environment=environment,
-            kind=pin.kind,
-            source=pin.source,
-            constraint=pin.constraint,
-            locked=pin.locked or "",
-            hashes=pin.hashes,
-            file=pin.file,
-            line=pin.line,
-        )
-        for pin in found
-    ]
+def _replace_pins(found: Sequence[tuple[Environment, Sequence[discovery.Pin]]]) -> None:
+    Pin.objects.filter(environment__in=[environment.pk for environment, _ in found]).delete()
+    rows = (Pin(environment_id=environment.pk, **_columns(pin)) for environment, pins in found for pin in pins)
+    Pin.objects.bulk_create(rows, batch_size=1000)
+
+
+def _digest(pins: Sequence[discovery.Pin]) -> str:
+    return digest([_columns(pin) for pin in pins])
+
+
+def _columns(pin: discovery.Pin) -> dict[str, object]:
+    return {
+        "kind": pin.kind,
+        "source": pin.source,
+        "constraint": pin.constraint,
+        "locked": pin.locked or "",
+        "hashes": pin.hashes,
+        "file": pin.file,
+        "line": pin.line,
+    }

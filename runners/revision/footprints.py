@@ -48,6 +48,7 @@ class Footprints:
             affected=bool(outcome.uses or files or (error and not outcome.fully_read)),
             files=tuple(sorted(files)),
             digest=self._digest(outcome, files, error),
+            contents=self._contents(name),
             base=outcome.base,
             upgraded=outcome.upgraded,
             error=error,
@@ -95,6 +96,14 @@ class Footprints:
             (environment.engine, upgraded_engine(environment.engine, self.upgrades)),
         )
         return hashlib.sha256(msgspec.json.encode(facts)).hexdigest()
+
+    def _contents(self, name: str) -> str:
+        upgraded = self._reads[name][-1:]
+        paths = {path for side in upgraded for path in side.files}
+        if any(side.undetermined for side in upgraded):
+            paths |= self._outside_roots
+        blobs = [(ascii(path), blob) for path in sorted(paths) if (blob := self.upgraded.blobs.get(path))]
+        return hashlib.sha256(msgspec.json.encode(blobs)).hexdigest()
 
     @cached_property
     def _outside_roots(self) -> set[str]:

@@ -1,15 +1,37 @@
 """Forms for a repository, its environments and its variables. A stored secret is never sent back."""
 
 import posixpath
+from collections.abc import Iterator
+from contextlib import contextmanager
+from fnmatch import fnmatchcase
 from typing import Any
 
 from django import forms
 
-from campaigns.models import Environment, Repository, Stage, Variable, validators
+from campaigns.delivery.address import address_of
+from campaigns.models import DeliveryMode, Environment, Repository, Stage, Variable, validators
 from campaigns.workflow import repositories
+from runners import names
+from runners.errors import RunnerError
+from runners.source.tree import is_outside, join
 from runners.spec import Engine
 
 LONGEST_SECRET = 256 * 1024
+
+
+@contextmanager
+def _as_a_run_would(form: forms.BaseForm, field: str) -> Iterator[None]:
+    try:
+        yield
+    except RunnerError as error:
+        form.add_error(field, str(error))
+
+
+def _inside(root: str, name: str) -> str:
+    """Where the name leads. Symlinks are for the run to judge, since it has the files."""
+    if name.startswith("/") or is_outside(path := join(root, name)):
+        raise RunnerError(f"{name} leads out of the repository. Give a path inside it, relative to the root folder.")
+    return path
 
 
 class WriteOnlyArea(forms.Textarea):
@@ -46,7 +68,14 @@ class Lines(forms.CharField):
 class RepositoryForm(forms.ModelForm[Repository]):
     token = forms.CharField(label="HTTPS token", required=False, max_length=4096, widget=forms.PasswordInput)
     ssh_key = SecretText(label="SSH private key", required=False, help_text="One without a passphrase.")
-    forget_secrets = forms.BooleanField(label="Remove the stored token and key", required=False)
+    api_token = forms.CharField(
+        label="API token",
+        required=False,
+        max_length=4096,
+        widget=forms.PasswordInput(attrs={"autocomplete": "new-password"}),
+        help_text="For pull requests. Empty uses the HTTPS token.",
+    )
+    forget_secrets = forms.BooleanField(label="Remove the stored tokens and key", required=False)
 
     field_order = ["url", "name", "base_branch", "delivery_mode", "username", "token", "ssh_key", "known_hosts"]
 
@@ -69,6 +98,22 @@ class RepositoryForm(forms.ModelForm[Repository]):
     def clean_name(self) -> str:
         last_part = self.cleaned_data.get("url", "").rstrip("/").replace(":", "/").rpartition("/")[2]
         return str(self.cleaned_data["name"] or last_part.removesuffix(".git")[:100])
+
+    def clean(self) -> None:
+        super().clean()
+        data = self.cleaned_data
+        if self.errors or data["delivery_mode"] not in (DeliveryMode.GITHUB, DeliveryMode.GITLAB):
+            if "@" in data.get("api_url", ""):
+                self.add_error("api_url", "Leave credentials out of the address.")
+            return
+        try:
+            typed = Repository(url=data["url"], api_url=data["api_url"], api_project=data["api_project"])
+            address = address_of(typed, data["delivery_mode"])
+        except RunnerError as error:
+            raise forms.ValidationError(str(error)) from error
+        usable = ("api_token", "token") if address.is_on_git_host else ("api_token",)
+        if not any(self.secrets().get(name, getattr(self.instance, f"encrypted_{name}")) for name in usable):
+            self.add_error("api_token", f"Enter a token that may open pull requests at {address.api}.")
 
     def secrets(self) -> dict[str, str]:
         data = self.cleaned_data
@@ -99,7 +144,7 @@ class EnvironmentForm(forms.ModelForm[Environment]):
 
     def clean_backend_values(self) -> dict[str, str]:
         pairs = [line.partition("=") for line in self.cleaned_data["backend_values"]]
-        if not all(equals and key.strip().isidentifier() for key, equals, _ in pairs):
+        if not all(equals for _, equals, _ in pairs):
             raise forms.ValidationError("Write each line as key=value, such as bucket=states.")
         return {key.strip(): value.strip().removeprefix('"').removesuffix('"') for key, _, value in pairs}
 
@@ -108,15 +153,23 @@ class EnvironmentForm(forms.ModelForm[Environment]):
         root = self.cleaned_data.get("path", ".")
         for field in "var_files", "backend_files":
             for file in self.cleaned_data.get(field, ()):
-                if posixpath.normpath(posixpath.join(root, file)).partition("/")[0] in ("", ".."):
-                    self.add_error(field, f"{file} is outside the repository.")
+                with _as_a_run_would(self, field):
+                    _inside(root, file)
+        with _as_a_run_would(self, "backend_values"):
+            for name in self.cleaned_data.get("backend_values", ()):
+                names.check_backend_argument(name)
 
 
 class BulkForm(forms.Form):
     stage = forms.ModelChoiceField(Stage.objects.all(), required=False, empty_label="No stage")
-    environments = forms.ModelMultipleChoiceField(
-        Environment.objects.all(), error_messages={"required": "Tick the environments first."}
-    )
+    environments = forms.ModelMultipleChoiceField(Environment.objects.all(), required=False)
+    pattern = forms.CharField(required=False, max_length=300, label="The ticked, and names that match")
+    pattern.widget.attrs["placeholder"] = "*/qa"
+
+    def chosen(self, repository: Repository) -> list[int]:
+        ticked, pattern = {found.pk for found in self.cleaned_data["environments"]}, self.cleaned_data["pattern"]
+        known = repository.environments.values_list("pk", "name")
+        return [pk for pk, name in known if pk in ticked or fnmatchcase(name.lower(), pattern.lower())]
 
 
 class VariableForm(forms.ModelForm[Variable]):
@@ -139,3 +192,18 @@ class VariableForm(forms.ModelForm[Variable]):
         data = self.cleaned_data
         if data.get("kind") != Variable.Kind.FILE and "value" in data:
             data["value"] = data["value"].strip()
+        if data.keys() >= {"kind", "name"}:
+            with _as_a_run_would(self, "name"):
+                self._check_name(data["kind"], data["name"])
+
+    def _check_name(self, kind: str, name: str) -> None:
+        if kind == Variable.Kind.ENV:
+            names.check_environment_variable(name, self.cleaned_data.get("value", ""))
+        elif kind == Variable.Kind.BACKEND:
+            names.check_backend_argument(name)
+        else:
+            scope = Variable(stage=self.cleaned_data.get("stage"), environment=self.cleaned_data.get("environment"))
+            roots = {found.path for found in self.instance.repository.environments.in_use() if scope.applies_to(found)}
+            for root in roots or {"."}:
+                is_folder = name.rpartition("/")[2] in ("", ".", "..")
+                names.check_variable_file(name, _inside(root, name), is_folder=is_folder)

@@ -3,7 +3,7 @@
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, render
 
-from campaigns import access
+from campaigns import access, reversal
 from campaigns.access import Action
 from campaigns.facts import Facts
 from campaigns.gate import CheckName
@@ -40,6 +40,9 @@ def campaign_page(request: Request, shown: Campaign, *, refusal: str = "", statu
             for remark in remarks
         ],
         "events": Event.objects.filter(campaign_id=shown.pk).order_by("-pk")[:_EVENTS_SHOWN],
+        "overlaps": board.overlaps(facts),
+        "unmerged": {rollout.delivery_id for rollout in facts.rollouts if rollout.merged_at is None},
+        "offers": reversal.offers(shown) if facts.campaign.status == Campaign.Status.ABANDONED else [],
         "busy": busy,
         "version": version,
         "unserved": unserved,

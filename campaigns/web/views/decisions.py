@@ -19,8 +19,8 @@ from campaigns.web.views.campaign import campaign_page
 from campaigns.workflow import campaigns, deliveries, promotions, reviews, runs
 
 
-def decision(decide: Callable[..., str]) -> View:
-    """`decide` gets the campaign and the checked form, and returns what to tell the person."""
+def decision(decide: Callable[..., str | Campaign]) -> View:
+    """`decide` gets the campaign and the checked form, and returns what to tell the person, or a campaign to go to."""
 
     @page(Action.READ, ("POST",))
     @wraps(decide)
@@ -33,10 +33,13 @@ def decision(decide: Callable[..., str]) -> View:
         if "stage" in arguments:
             arguments["stage"] = get_object_or_404(campaign.stages, name=arguments["stage"])
         try:
-            messages.success(request, decide(request, campaign, form, **arguments))
+            outcome = decide(request, campaign, form, **arguments)
         except Refused as refusal:
             status = 403 if isinstance(refusal, Forbidden) else 409
             return campaign_page(request, campaign, refusal=str(refusal), status=status)
+        if isinstance(outcome, Campaign):
+            return redirect(outcome)
+        messages.success(request, outcome)
         return redirect(campaign)
 
     return view
@@ -101,6 +104,17 @@ def cancel_run(request: Request, campaign: Campaign, form: DecisionForm, run: in
 def retry_delivery(request: Request, campaign: Campaign, form: DecisionForm, delivery: int) -> str:
     deliveries.retry(get_object_or_404(Delivery, pk=delivery, promotion__stage__campaign=campaign), by=request.user)
     return "Delivering again."
+
+
+@decision
+def withdraw_delivery(request: Request, campaign: Campaign, form: DecisionForm, delivery: int) -> str:
+    deliveries.withdraw(get_object_or_404(Delivery, pk=delivery, promotion__stage__campaign=campaign), by=request.user)
+    return "The delivery is withdrawn. Its stage opens again on the branch as it is now."
+
+
+@decision
+def reverse(request: Request, campaign: Campaign, form: DecisionForm) -> Campaign:
+    return campaigns.reverse(campaign, form.cleaned_data["rollout"], by=request.user)
 
 
 @decision

@@ -1,0 +1,20 @@
+from django.db import models
+from django.utils import timezone
+
+
+class Notification(models.Model):
+    """One message for one address. The row stays, so that an occasion is announced once."""
+
+    campaign = models.ForeignKey("campaigns.Campaign", models.CASCADE, related_name="+")
+    occasion = models.CharField(max_length=64)
+    endpoint = models.CharField(max_length=64)  # a keyed hash, since an address holds its secret
+    title = models.TextField()
+    body = models.TextField()
+    created_at = models.DateTimeField(default=timezone.now)
+    sent_at = models.DateTimeField(null=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["campaign", "occasion", "endpoint"], name="announced_once")]
+
+    def __str__(self) -> str:
+        return self.title

@@ -1,0 +1,126 @@
+import pytest
+from msgspec.structs import replace
+
+from campaigns.errors import Refused
+from campaigns.gate import CheckName
+from campaigns.models import Campaign, Delivery, Environment
+from campaigns.workflow import campaigns, deliveries
+from runners.result import Hazard, HazardKind
+from tests.support.staged import CLEAN, RANDOM
+
+
+@pytest.fixture
+def page(client, operator):
+    client.force_login(operator)
+    return lambda it: client.get(f"/campaigns/{it.pk}/").text
+
+
+def send():
+    for delivery in Delivery.objects.filter(status="pending"):
+        deliveries.succeed(delivery.pk, "c" * 40)
+
+
+def merge(it, *names):
+    send()
+    for name in names:
+        it.files[name], it.contents[name] = [], "merged"
+    it.move_branch()
+
+
+def test_a_reverted_change_is_no_longer_confirmed_and_can_be_delivered_again(staged):
+    it = staged(["dev", "preview"])
+    it.campaign.stages.update(waits_for_confirmation=True)
+    merge(it.walk_to("preview"), "dev")
+    it.plan()
+    assert it.gate("preview").is_open
+    it.files["dev"], it.contents["dev"] = ["dev/versions.tf"], ""
+    it.move_branch()
+    assert it.failing("preview") == [CheckName.ORDER]
+    it.plan()
+    assert it.promote("dev").deliveries.get().paths == ["dev/versions.tf"]
+
+
+def test_a_delivery_is_withdrawn_when_an_unpromoted_environment_begins_to_read_its_file(staged):
+    it = staged(["dev", "prod"]).walk_to("prod")
+    send()
+    Environment.objects.create(repository=it.repository, name="reader", path="reader")
+    it.files["reader"] = ["dev/versions.tf"]
+    it.move_branch()
+    assert Delivery.objects.get().status == "withdrawn"
+    it.approve("prod")
+    assert it.promote("prod").deliveries.get().paths == ["dev/versions.tf", "prod/versions.tf"]
+
+
+def test_a_later_delivery_is_withdrawn_with_the_old_target_that_it_carries(staged, operator):
+    it = staged().walk_to("staging")
+    send()
+    campaigns.retarget(it.campaign, [replace(RANDOM, target="3.8.0")], by=operator)
+    it.contents["dev"] = "3.8.0"
+    it.build()
+    assert [delivery.status for delivery in Delivery.objects.all()] == ["withdrawn", "withdrawn"]
+    assert it.campaign.revision.dropped["promotions"] == ["dev", "preview"]
+
+
+def test_a_failed_delivery_whose_change_was_merged_anyway_stops_failing(staged, page):
+    it = staged().walk_to("staging")
+    deliveries.fail(Delivery.objects.first().pk, "No.")
+    merge(it, "dev", "preview")
+    assert "A delivery failed" not in page(it)
+
+
+def test_a_merged_delivery_cannot_be_withdrawn(staged, operator):
+    merge(staged().walk_to("preview"), "dev")
+    with pytest.raises(Refused, match="merged or withdrawn"):
+        deliveries.withdraw(Delivery.objects.get(), by=operator)
+
+
+def test_a_review_is_taken_while_a_moved_branch_is_built_and_not_while_a_new_target_is(staged, operator):
+    it = staged(["prod"]).walk_to("prod")
+    campaigns.build_again(it.campaign, by=operator)
+    it.approve("prod")
+    it.build()
+    assert it.gate("prod").is_open
+    campaigns.retarget(it.campaign, [replace(RANDOM, target="3.8.0")], by=operator)
+    with pytest.raises(Refused, match="evidence changed"):
+        it.approve("prod")
+
+
+def test_the_page_says_what_the_revision_dropped_and_no_more(staged, operator, page):
+    it = staged(["prod"]).walk_to("prod")
+    it.approve("prod")
+    it.contents["prod"] = "edited"
+    it.move_branch()
+    assert "It dropped the run of prod" in page(it)
+    assert "It dropped the approval" not in page(it)
+    campaigns.retarget(it.campaign, [replace(RANDOM, target="3.8.0")], by=operator)
+    it.build()
+    assert "It dropped the approval by approver in prod" in page(it)
+
+
+def test_two_open_campaigns_that_edit_one_file_say_so(staged, operator, page):
+    it = staged(["dev", "prod"])
+    first = it.campaign
+    it.pk = campaigns.create(it.repository, [RANDOM], [it.environments["dev"].pk], title="Other", by=operator).pk
+    it.files["prod"] = []
+    it.build()
+    assert "Other</a> also edits dev/versions.tf." in page(first)
+    campaigns.abandon(it.campaign, "No", by=operator)
+    assert "also edits" not in page(first)
+
+
+def test_abandon_lists_what_was_merged_and_offers_the_way_back(staged, operator, page, client):
+    it = staged(["dev-a", "dev-b", "dev-c", "prod"])
+    for name, locked in ("dev-a", "3.6.3"), ("dev-b", ""), ("dev-c", "3.1.0"):
+        it.environments[name].pins.create(kind="provider", source=RANDOM.source, constraint="~> 3.1", locked=locked)
+    one_way = Hazard(kind=HazardKind.ONE_WAY_STATE, message="The old provider cannot read the new state.")
+    it.plan({"dev-a": replace(CLEAN, hazards=(one_way,))})
+    it.promote("dev")
+    merge(it, "dev-a", "dev-b")
+    campaigns.abandon(it.campaign, "No", by=operator)
+    shown = page(it).partition("What was merged")[2].partition("</section>")[0]
+    assert [text in shown for text in ("dev-a", "dev-b", "dev-c", one_way.message)] == [True, True, False, True]
+    assert client.post(f"/campaigns/{it.pk}/reverse/", {"rollout": it.rollout("dev-b").pk}).status_code == 409
+    client.post(f"/campaigns/{it.pk}/reverse/", {"rollout": it.rollout("dev-a").pk})
+    reverse = Campaign.objects.get(status="open")
+    assert reverse.targets() == (replace(RANDOM, target="3.6.3", downgrade=True),)
+    assert [str(rollout) for rollout in reverse.rollouts.filter(exclusion="")] == ["dev-a"]
