@@ -1,7 +1,7 @@
 """The releases that a provider, a module or an engine can be upgraded to."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from pathlib import Path
 
 from runners import git
@@ -9,11 +9,11 @@ from runners.engine import conda, registry
 from runners.engine.cliconfig import read_configuration
 from runners.engine.environment import engine_environment
 from runners.engine.install import PACKAGES
-from runners.errors import RunnerError
+from runners.errors import Cancelled, RunnerError, TransientError
 from runners.host import Host
 from runners.source.addresses import SourceKind, module_source, provider_address
 from runners.source.constraints import Version
-from runners.source.refs import parse_tag
+from runners.source.refs import Tag, parse_tag
 from runners.spec import Engine, Remote, UpgradeKind, Variable
 
 
@@ -43,6 +43,55 @@ def available_versions(
     if module.kind is not SourceKind.REGISTRY:
         raise RunnerError(f"{module.package} is not a registry or git module, so it has no releases to list.")
     return registry.module_versions(module.package, configuration)
+
+
+class Survey:
+    """Lists many sources. A server that is down or limits the rate is asked once, and its answer serves for all."""
+
+    def __init__(self, host: Host, remote: Remote) -> None:
+        self._host, self._remote = host, remote
+        self._troubles: dict[Hashable, TransientError] = {}
+
+    def versions(self, kind: UpgradeKind, source: str, *, engine: Engine, variables: Sequence[Variable]) -> list[str]:
+        """As `available_versions`, but a source with no release is an error: it is more likely lost than empty."""
+        if self._host.cancel.is_set():
+            raise Cancelled("Cancelled.")
+        server = self._server(kind, source, engine, variables)
+        if server in self._troubles:
+            raise self._troubles[server]
+        try:
+            found = available_versions(
+                kind, source, engine=engine, host=self._host, remote=self._remote, variables=variables
+            )
+        except TransientError as error:
+            self._troubles[server] = error
+            raise
+        if not found and kind is not UpgradeKind.ENGINE and not source.startswith("git::"):
+            raise RunnerError("No release is on offer. Check the address, and the mirrors in the CLI configuration.")
+        return found
+
+    def _server(self, kind: UpgradeKind, source: str, engine: Engine, variables: Sequence[Variable]) -> Hashable:
+        if kind is UpgradeKind.ENGINE:
+            return kind
+        if kind is UpgradeKind.PROVIDER:
+            address = provider_address(source, engine.registry_host)
+            methods = read_configuration(engine, engine_environment(variables, self._host)).methods_for(address)
+            remote = (method for method in methods if method.kind != "filesystem_mirror")
+            return frozenset(method.location or address.partition("/")[0] for method in remote)
+        module = module_source(source)
+        on_default_host = module.kind is SourceKind.REGISTRY and module.package.count("/") == 2
+        return frozenset([engine.registry_host if on_default_host else module.package.partition("/")[0]])
+
+
+def by_prefix(versions: Iterable[str]) -> dict[str, list[str]]:
+    """The stable releases of each product, in the order given. Providers and registry modules have one, named ""."""
+    products: dict[str, list[Tag]] = {}
+    for tag in filter(None, map(parse_tag, versions)):
+        if not tag.version.prerelease:
+            products.setdefault(tag.product, []).append(tag)
+    # Beside dotted tags, a bare number is a date or a moving alias such as v1.
+    dotted = {product: [tag for tag in tags if "." in tag.number] or tags for product, tags in products.items()}
+    return {product: [*{tag.version: str(tag) for tag in tags}.values()] for product, tags in dotted.items()}
 
 
 def _engine_versions(name: str, host: Host) -> list[str]:

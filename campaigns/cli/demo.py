@@ -17,6 +17,7 @@ def demo(port: int) -> None:
     for name in "DATABASE_URL", "REDIS_URL", "LOCKSTEP_URL":
         os.environ.pop(name, None)
     os.environ["LOCKSTEP_HOME"] = str(home)
+    os.environ["LOCKSTEP_LIST_ENGINES"] = "installed"
     startup.open_database()
     host = Host(home=home, progress=lambda line: click.echo(line, err=True))
     built = sample.build(home / "sample", host)

@@ -1,9 +1,11 @@
 """Tables and their invariants. Only `campaigns.workflow` changes them."""
 
+from campaigns.models.available import AvailableVersions
 from campaigns.models.campaign import Campaign, CampaignStage, Rollout
 from campaigns.models.environment import Environment, Pin
 from campaigns.models.event import Event
 from campaigns.models.job import Job, Worker
+from campaigns.models.notification import Notification
 from campaigns.models.people import ApiToken, Role, Scope, User
 from campaigns.models.preview import Preview
 from campaigns.models.promotion import Delivery, Promotion
@@ -11,11 +13,13 @@ from campaigns.models.repository import DeliveryMode, Repository
 from campaigns.models.review import Review
 from campaigns.models.revision import BranchPatch, Revision
 from campaigns.models.run import LogChunk, Run
+from campaigns.models.signing_key import SigningKey
 from campaigns.models.stage import Stage
 from campaigns.models.variable import Variable
 
 __all__ = [
     "ApiToken",
+    "AvailableVersions",
     "BranchPatch",
     "Campaign",
     "CampaignStage",
@@ -25,6 +29,7 @@ __all__ = [
     "Event",
     "Job",
     "LogChunk",
+    "Notification",
     "Pin",
     "Preview",
     "Promotion",
@@ -35,6 +40,7 @@ __all__ = [
     "Rollout",
     "Run",
     "Scope",
+    "SigningKey",
     "Stage",
     "User",
     "Variable",

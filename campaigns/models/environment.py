@@ -29,6 +29,7 @@ class Environment(models.Model):
     backend_files = models.JSONField(default=list, blank=True)
     backend_values = models.JSONField(default=dict, blank=True)
     lock_file = models.CharField(max_length=600, blank=True)  # empty where none is committed
+    pins_digest = models.CharField(max_length=64, blank=True)  # lets a rescan leave unchanged pins alone
     ignored = models.BooleanField(default=False, help_text="It is not an environment. Campaigns take no notice of it.")
 
     discovered_as = models.CharField(max_length=64, blank=True)  # empty if a person added it

@@ -14,6 +14,9 @@ class Job(models.Model):
         PLAN = "plan"
         DELIVER = "deliver"
         FOLLOW = "follow"
+        VERSIONS = "versions"
+        NOTIFY = "notify"
+        CHECK_CHAIN = "check_chain"
 
     kind = models.CharField(max_length=20, choices=Kind)
     subject_id = models.BigIntegerField()
@@ -42,6 +45,9 @@ class Worker(models.Model):
     name = models.CharField(max_length=200, unique=True)
     queues = models.JSONField()
     concurrency = models.PositiveSmallIntegerField()
+    version = models.CharField(max_length=100, blank=True)
+    draining = models.BooleanField(default=False)
+    started_at = models.DateTimeField(db_default=Now())
     seen_at = models.DateTimeField()
 
     def __str__(self) -> str:

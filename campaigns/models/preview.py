@@ -14,6 +14,9 @@ class Preview(Intent):
     created_at = models.DateTimeField(default=timezone.now)
     content = models.TextField(blank=True)  # a Patch for each branch, as JSON
     error = models.TextField(blank=True)
+    # Registry modules are slow to fetch, so they are read after the rest has been shown.
+    reading_registries = models.BooleanField(default=False)
+    registry_error = models.TextField(blank=True)
 
     def __str__(self) -> str:
         return f"preview {self.pk}"
@@ -21,6 +24,11 @@ class Preview(Intent):
     @property
     def is_ready(self) -> bool:
         return bool(self.content or self.error)
+
+    @property
+    def progress(self) -> str:
+        """Empty once nothing more will change."""
+        return "edits" if not self.is_ready else "registries" if self.reading_registries and not self.error else ""
 
     def patches(self) -> dict[str, Patch]:
         return msgspec.json.decode(self.content or "{}", type=dict[str, Patch])

@@ -29,8 +29,10 @@ def git_url(url: str) -> None:
 
 
 def inner_path(path: str) -> None:
-    if path.startswith(("/", "-")) or ".." in PurePosixPath(path).parts:
-        raise ValidationError("Enter a path inside the repository, such as envs/prod.")
+    if path.startswith("-"):
+        raise ValidationError("A path cannot start with a dash. Enter one such as envs/prod.")
+    if path.startswith("/") or ".." in PurePosixPath(path).parts:
+        raise ValidationError(f"{path} leads out of the repository. Enter a path inside it, such as envs/prod.")
 
 
 def engine_name(text: str) -> None:

@@ -46,3 +46,9 @@ def variables_for(environment: Environment, stored: Iterable[Variable]) -> tuple
     return tuple(
         spec.Variable(spec.VariableKind(row.kind), row.name, decrypt(row.encrypted_value)) for row in winners.values()
     )
+
+
+def registry_tokens(environment: Environment, stored: Iterable[Variable]) -> tuple[spec.Variable, ...]:
+    """All that it takes to look up and fetch releases. No cloud credential is decrypted for that."""
+    tokens = (row for row in stored if row.kind == Variable.Kind.ENV and row.name.startswith("TF_TOKEN_"))
+    return variables_for(environment, tokens)

@@ -1,23 +1,148 @@
-"""What a repository pins, as a list to choose upgrades from."""
+"""What the repositories pin, at which versions in each stage, and what is newer."""
 
+from bisect import bisect_right
 from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property, lru_cache
 
-from campaigns.models import Pin, Repository
+from django.db.models import Count, Value
+from django.db.models.functions import Coalesce, NullIf
+
+from campaigns.models import AvailableVersions, Environment, Pin, Repository
+from runners.source.addresses import SourceKind, module_source
+from runners.source.constraints import Dialect, InvalidConstraint, Version, admits, exact_version
+from runners.source.refs import is_commit, is_floating, parse_tag
 from runners.spec import UpgradeKind
+
+_ORDER = (UpgradeKind.PROVIDER, UpgradeKind.MODULE, UpgradeKind.ENGINE)
+
+
+@dataclass(frozen=True)
+class Use:
+    """One version, or one constraint, in one stage."""
+
+    stage_id: int | None
+    label: str
+    environments: int
+    version: Version | None  # for a range, the newest release that it admits
+    caveat: str = ""  # why the label is not an exact version
 
 
 @dataclass(frozen=True)
 class Source:
+    repository: Repository
     kind: UpgradeKind
     name: str
-    versions: list[str]  # locked where known, otherwise as constrained
+    prefix: str  # each tag prefix of a git repository is a source of its own
+    uses: Sequence[Use]
+    available: AvailableVersions | None
+
+    @property
+    def releases(self) -> list[str]:
+        return _releases(self.available, self.prefix)
+
+    @cached_property
+    def oldest(self) -> Version | None:
+        return min((use.version for use in self.uses if use.version), default=None)
+
+    @cached_property
+    def newer(self) -> list[str]:
+        """The releases above the oldest version in use, oldest first. All of them, where that is not known."""
+        return self.releases[bisect_right(self.releases, self.oldest, key=version_of) if self.oldest else 0 :]
+
+    @property
+    def behind(self) -> int:
+        return len(self.newer) if self.oldest else 0
+
+    @property
+    def step(self) -> str:
+        """The largest part in which the oldest in use differs from the newest release."""
+        if not (self.oldest and self.newer):
+            return ""
+        pairs = zip(("major", "minor"), self.oldest.padded(2), version_of(self.newer[-1]).padded(2), strict=True)
+        return next((name for name, old, new in pairs if old != new), "patch")
+
+    @cached_property
+    def is_skewed(self) -> bool:
+        """Several ranges that all stages share are not skew: one environment may hold them all."""
+        by_stage = defaultdict(set)
+        for use in self.uses:
+            by_stage[use.stage_id].add(use.version or use.label)
+        fixed = {use.version or use.label for use in self.uses if use.caveat != "range"}
+        return len(fixed) > 1 or len(set(map(frozenset, by_stage.values()))) > 1
+
+    @property
+    def suggested(self) -> str:
+        """The newest release, or else the highest version that some stage has."""
+        exact = [use.label for use in self.uses if use.version and not use.caveat]
+        return max([*exact, *self.releases[-1:]], key=version_of, default="")
 
 
-def upgradable(repository: Repository) -> list[Source]:
-    pins = Pin.objects.filter(environment__in=repository.environments.in_use()).exclude(kind=UpgradeKind.ENGINE)
-    versions = defaultdict(set)
-    for kind, source, locked, constraint in pins.values_list("kind", "source", "locked", "constraint").distinct():
-        versions[UpgradeKind(kind), source].add(locked or constraint or "any")
-    found = [Source(kind, name, sorted(seen)) for (kind, name), seen in versions.items()]
-    return sorted(found, key=lambda source: (source.kind is UpgradeKind.MODULE, source.name))
+@lru_cache(maxsize=8192)
+def version_of(release: str) -> Version:
+    tag = parse_tag(release)
+    return tag.version if tag else Version.parse(release)
+
+
+def in_use(repositories: Iterable[Repository]) -> list[Source]:
+    """Takes three queries, however many environments and sources there are."""
+    owners = {repository.pk: repository for repository in repositories}
+    lists = AvailableVersions.objects.filter(repository__in=owners)
+    available = {(row.repository_id, row.kind, row.source): row for row in lists}
+    uses = defaultdict(list)
+    for owner, stage, kind, name, written, count in _counted(owners):
+        prefix, use = _use(kind, name, written, stage, count, available.get((owner, kind, name)))
+        uses[owner, kind, name, prefix].append(use)
+    found = [
+        Source(owners[owner], kind, name, prefix, sorted(seen, key=_rank), available.get((owner, kind, name)))
+        for (owner, kind, name, prefix), seen in uses.items()
+    ]
+    return sorted(found, key=lambda it: (it.repository.name, _ORDER.index(it.kind), it.name, it.prefix))
+
+
+def _counted(owners: Iterable[int]) -> Iterator[tuple[int, int | None, UpgradeKind, str, str, int]]:
+    pins = Pin.objects.filter(
+        environment__repository__in=owners, environment__ignored=False, environment__missing=False
+    )
+    pins = pins.exclude(kind=UpgradeKind.ENGINE).annotate(
+        written=Coalesce(NullIf("locked", Value("")), "constraint", output_field=Pin._meta.get_field("locked"))
+    )
+    groups = pins.values_list("environment__repository", "environment__stage", "kind", "source", "written")
+    for owner, stage, kind, name, written, count in groups.annotate(count=Count("environment", distinct=True)):
+        yield owner, stage, UpgradeKind(kind), name, written, count
+    # `required_version` is mostly a floor. What counts is the engine that an environment is planned with.
+    engines = Environment.objects.in_use().filter(repository__in=owners).values_list("repository", "stage", "engine")
+    for owner, stage, engine, count in engines.annotate(count=Count("pk")):
+        name, _, version = engine.partition("@")
+        yield owner, stage, UpgradeKind.ENGINE, name, version, count
+
+
+def _use(
+    kind: UpgradeKind, name: str, written: str, stage: int | None, count: int, available: AvailableVersions | None
+) -> tuple[str, Use]:
+    if kind is UpgradeKind.MODULE and module_source(name).kind is not SourceKind.REGISTRY:
+        if is_commit(written):
+            return "", Use(stage, written[:10], count, None, "commit")
+        if is_floating(written) or not (tag := parse_tag(written)):
+            return "", Use(stage, written or "no ref", count, None, "floating")
+        return tag.product, Use(stage, written, count, tag.version)
+    if exact := exact_version(written, Dialect(kind)):
+        return "", Use(stage, exact, count, version_of(exact))
+    return "", Use(stage, written or "any", count, _resolved(written, Dialect(kind), _releases(available, "")), "range")
+
+
+def _resolved(constraint: str, dialect: Dialect, releases: Sequence[str]) -> Version | None:
+    with suppress(InvalidConstraint):  # the scan has reported it
+        newest_first = map(version_of, reversed(releases))
+        return next((each for each in newest_first if not constraint or admits(constraint, each, dialect)), None)
+    return None
+
+
+def _releases(available: AvailableVersions | None, prefix: str) -> list[str]:
+    return available.releases.get(prefix, []) if available else []
+
+
+def _rank(use: Use) -> tuple[Version, str]:
+    return use.version or Version((0,)), use.label

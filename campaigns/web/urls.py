@@ -3,7 +3,7 @@ from allauth.socialaccount.providers.openid_connect import views as oidc
 from django.urls import URLPattern, URLResolver, include, path
 
 from campaigns.web import single_sign_on
-from campaigns.web.views import campaign, decisions, health, overview, repositories, run, settings, targets
+from campaigns.web.views import audit, campaign, decisions, health, inventory, overview, repositories, run, settings, targets
 
 _stage = [
     path("promote/", decisions.promote, name="promote"),
@@ -15,6 +15,7 @@ _stage = [
 _campaign: list[URLPattern | URLResolver] = [
     path("", campaign.campaign, name="campaign"),
     path("revisions/<int:number>/", campaign.revision, name="revision"),
+    path("evidence/", audit.evidence, name="evidence"),
     path("targets/", targets.retarget, name="retarget"),
     path("plan-again/", decisions.plan_again, name="plan_again"),
     path("plan-all/", decisions.plan_all, name="plan_all"),
@@ -22,6 +23,8 @@ _campaign: list[URLPattern | URLResolver] = [
     path("abandon/", decisions.abandon, name="abandon"),
     path("runs/<int:run>/cancel/", decisions.cancel_run, name="cancel_run"),
     path("deliveries/<int:delivery>/retry/", decisions.retry_delivery, name="retry_delivery"),
+    path("deliveries/<int:delivery>/withdraw/", decisions.withdraw_delivery, name="withdraw_delivery"),
+    path("reverse/", decisions.reverse, name="reverse_campaign"),
     path("stages/<slug:stage>/", include(_stage)),
 ]
 _repository = [
@@ -29,12 +32,20 @@ _repository = [
     path("edit/", repositories.edit, name="edit_repository"),
     path("scan/", repositories.rescan, name="rescan"),
     path("remove/", repositories.remove, name="remove_repository"),
+    path("source/", inventory.source, name="source"),
     path("campaigns/new/", targets.new_campaign, name="new_campaign"),
     path("environments/", repositories.bulk, name="bulk_environments"),
     path("environments/new/", repositories.edit_environment, name="add_environment"),
     path("environments/<int:environment>/", repositories.edit_environment, name="edit_environment"),
     path("variables/", repositories.list_variables, name="variables"),
     path("variables/<int:variable>/remove/", repositories.remove_variable, name="remove_variable"),
+]
+_audit = [
+    path("", audit.audit, name="audit"),
+    path("events/", audit.export_events, name="export_events"),
+    path("changes/", audit.export_changes, name="export_changes"),
+    path("key/", audit.public_key, name="signing_key"),
+    path("check/", audit.check_chain, name="check_chain"),
 ]
 _settings = [
     path("stages/", settings.list_stages, name="stages"),
@@ -63,11 +74,15 @@ urlpatterns = [
     path("campaigns/<int:pk>/", include(_campaign)),
     path("runs/<int:pk>/", run.run, name="run"),
     path("runs/<int:pk>/log/", run.log, name="run_log"),
+    path("inventory/", inventory.matrix, name="inventory"),
+    path("inventory/refresh/", inventory.refresh, name="refresh_versions"),
     path("repositories/", repositories.index, name="repositories"),
     path("repositories/new/", repositories.edit, name="add_repository"),
     path("repositories/<int:pk>/", include(_repository)),
     path("environments/<int:pk>/", repositories.environment, name="environment"),
+    path("audit/", include(_audit)),
     path("settings/", include(_settings)),
     path("accounts/", include(_accounts)),
     path("healthz", health.health, name="health"),
+    path("readyz", health.ready, name="ready"),
 ]

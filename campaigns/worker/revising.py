@@ -3,16 +3,15 @@
 from collections.abc import Callable, Collection, Sequence
 from functools import partial
 
-import msgspec
-
 from campaigns.models import Environment, Preview, Repository
 from campaigns.models.revision import Intent
+from campaigns.models.variable import registry_tokens
 from campaigns.worker import Store, nothing
-from campaigns.workflow import revisions
+from campaigns.workflow import previews, revisions
 from runners import git, revision
-from runners.errors import RunnerError
+from runners.errors import RunnerError, TransientError
 from runners.host import Host
-from runners.spec import Footprint, Patch, Resolution, RevisionSpec
+from runners.spec import Footprint, Patch, Resolution, RevisionSpec, Upgrade
 
 NOTHING_AFFECTED = "None of the chosen environments uses what this campaign upgrades. Change its targets."
 
@@ -31,7 +30,12 @@ def revise(campaign_id: int, host: Host) -> Store:
         campaign.revision.releases() if campaign.revision else Resolution(),
         host,
     )
-    if not any(footprint.affected or footprint.error for patch in patches.values() for footprint in patch.footprints):
+    # A source that was in use at the last revision is no typing mistake, even if its last user has gone since.
+    earlier = {(upgrade.kind, upgrade.source) for upgrade in campaign.revision.targets()} if campaign.revision else ()
+    new = [upgrade for upgrade in campaign.targets() if (upgrade.kind, upgrade.source) not in earlier]
+    _require_users(new, patches)
+    footprints = (footprint for patch in patches.values() for footprint in patch.footprints)
+    if new and not any(footprint.affected or footprint.error for footprint in footprints):
         raise RunnerError(NOTHING_AFFECTED)
     return partial(revisions.store, order, patches, resolution)
 
@@ -40,11 +44,19 @@ def preview(preview_id: int, host: Host) -> Store:
     asked = Preview.objects.select_related("repository").filter(pk=preview_id).first()
     if asked is None:
         return nothing
-    environments = list(asked.repository.environments.in_use())
-    chosen = set(asked.environments)
-    patches, _ = _on_each_branch(revision.preview, asked.repository, asked, environments, chosen, Resolution(), host)
-    asked.content = msgspec.json.encode(patches).decode()
-    return asked.save
+    # Typing makes a preview at every pause, and only the last is worth the downloads.
+    if asked.reading_registries and Preview.objects.filter(repository=asked.repository, pk__gt=asked.pk).exists():
+        return partial(previews.give_up_registries, asked, "A later preview took its turn. Press Preview again.")
+    build = partial(revision.preview, read_registries=asked.reading_registries)
+    environments, chosen = list(asked.repository.environments.in_use()), set(asked.environments)
+    try:
+        patches, _ = _on_each_branch(build, asked.repository, asked, environments, chosen, Resolution(), host)
+    except TransientError as error:
+        if not asked.reading_registries:
+            raise
+        return partial(previews.give_up_registries, asked, str(error))
+    _require_users(asked.targets(), patches)
+    return partial(previews.store, asked, patches)
 
 
 def fail_preview(preview_id: int, message: str) -> None:
@@ -61,7 +73,7 @@ def _on_each_branch(
     host: Host,
 ) -> tuple[dict[str, Patch], Resolution]:
     """Each branch gets the releases that the branches before it resolved."""
-    remote, patches = repository.remote(), {}
+    remote, variables, patches = repository.remote(), list(repository.variables.all()), {}
     for branch in sorted({environment.branch or repository.base_branch for environment in environments}):
         here = [found for found in environments if (found.branch or repository.base_branch) == branch]
         if branch != repository.base_branch and git.branch_head(remote, branch, host) is None:
@@ -72,9 +84,10 @@ def _on_each_branch(
             branch=branch,
             upgrades=intent.targets(),
             fixes=tuple(intent.fixes),
-            environments=tuple(found.spec() for found in here if found.pk in chosen),
+            environments=tuple(found.spec(registry_tokens(found, variables)) for found in here if found.pk in chosen),
             bystanders=tuple(found.spec() for found in here if found.pk not in chosen),
             resolution=resolution,
+            allow_unused=True,
         )
         patch = patches[branch] = build(spec, host)
         resolution = Resolution(
@@ -82,6 +95,14 @@ def _on_each_branch(
             tuple(dict.fromkeys((*resolution.modules, *patch.resolution.modules))),
         )
     return patches, resolution
+
+
+def _require_users(upgrades: Sequence[Upgrade], patches: dict[str, Patch]) -> None:
+    """One branch that uses an upgrade is enough."""
+    existing = [patch for patch in patches.values() if patch.base_commit]
+    for upgrade in upgrades:
+        if existing and all(upgrade in patch.unused for patch in existing):
+            raise revision.nothing_uses(upgrade)
 
 
 def _branch_is_gone(branch: str, environments: Sequence[Environment]) -> Patch:

@@ -1,5 +1,6 @@
 """Reading a repository's branches."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 
@@ -8,10 +9,12 @@ from campaigns.worker import Store, nothing
 from campaigns.workflow import scans
 from runners import git
 from runners.errors import RunnerError
+from runners.git.access import without_credentials
 from runners.host import Host
 from runners.source import discovery
 from runners.source.pins import RootPins, root_pins
 from runners.source.tree import Tree
+from runners.spec import UpgradeKind
 
 
 def scan(repository_id: int, host: Host) -> Store:
@@ -38,7 +41,8 @@ def scan(repository_id: int, host: Host) -> Store:
                 root = roots[environment.pk] = _root(tree, environment)
                 if root and branch != base:
                     problems += [replace(problem, file=f"{branch}:{problem.file}") for problem in root.problems]
-    findings = scans.Findings(repository.url, base, heads, found, roots, sorted(set(problems)))
+    pins = (pin for root in (*found.environments, *filter(None, roots.values())) for pin in root.pins)
+    findings = scans.Findings(repository.url, base, heads, found, roots, sorted(set(problems)), _addresses(pins))
     return partial(scans.store, repository_id, findings)
 
 
@@ -54,6 +58,14 @@ def _heads(repository: Repository, base: str, host: Host) -> dict[str, str]:
     others = set(repository.environments.values_list("branch", flat=True)) - {"", base}
     heads = {base: git.require_branch(remote, base, host)}
     return heads | {branch: commit for branch in sorted(others) if (commit := git.branch_head(remote, branch, host))}
+
+
+def _addresses(pins: Iterable[discovery.Pin]) -> dict[tuple[str, str], str]:
+    distinct = {(pin.kind.value, pin.source): pin.module for pin in pins if pin.kind is not UpgradeKind.ENGINE}
+    return {
+        (kind, source): f"git::{without_credentials(module.clone_url)}" if module and module.clone_url else source
+        for (kind, source), module in distinct.items()
+    }
 
 
 def _root(tree: Tree, environment: Environment) -> RootPins | None:

@@ -1,6 +1,6 @@
 """A person's corrections to what the scan proposed. A rescan keeps them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from campaigns import jobs
 from campaigns.access import Action
@@ -15,27 +15,34 @@ _EDITABLE = ("name", "stage_id", "ignored", *Environment.SETTINGS)
 def save(environment: Environment, *, by: User) -> Environment:
     with attempt("save an environment", environment, by, Action.ADMINISTER):
         stored = Environment.objects.filter(pk=environment.pk).first() or Environment(repository=environment.repository)
-        _correct(stored, {name: getattr(environment, name) for name in _EDITABLE}, by)
+        _correct([stored], {name: getattr(environment, name) for name in _EDITABLE}, by)
         jobs.enqueue(Job.Kind.SCAN, [stored.repository_id])
     return stored
 
 
 def set_stage(repository: Repository, ids: Iterable[int], stage: Stage | None, *, by: User) -> None:
     with attempt("set stages", repository, by, Action.ADMINISTER):
-        for environment in repository.environments.filter(pk__in=ids):
-            _correct(environment, {"stage_id": stage.pk if stage else None, "ignored": False}, by)
+        values = {"stage_id": stage.pk if stage else None, "ignored": False}
+        _correct(repository.environments.filter(pk__in=ids), values, by)
 
 
 def ignore(repository: Repository, ids: Iterable[int], *, by: User) -> None:
     with attempt("ignore environments", repository, by, Action.ADMINISTER):
-        for environment in repository.environments.filter(pk__in=ids):
-            _correct(environment, {"ignored": True}, by)
+        _correct(repository.environments.filter(pk__in=ids), {"ignored": True}, by)
 
 
-def _correct(environment: Environment, values: dict[str, object], by: User) -> None:
+def _correct(environments: Iterable[Environment], values: Mapping[str, object], by: User) -> None:
+    if changed := [environment for environment in environments if _change(environment, values, by)]:
+        which = changed[0].name if len(changed) == 1 else f"{len(changed)} environments"
+        # A stage brings its variables with it, and an environment that is no longer ignored may be coupled.
+        touched = Environment.objects.filter(pk__in=[environment.pk for environment in changed])
+        rebuild.settings_changed(touched, f"The settings of {which} changed.")
+
+
+def _change(environment: Environment, values: Mapping[str, object], by: User) -> bool:
     changes = {name: value for name, value in values.items() if getattr(environment, name) != value}
     if not changes:
-        return
+        return False
     kind = "environment.changed" if environment.pk else "environment.added"
     for name, value in changes.items():
         setattr(environment, name, value)
@@ -44,8 +51,7 @@ def _correct(environment: Environment, values: dict[str, object], by: User) -> N
     chain.record(kind, environment, by=by, changes=changes)
     if "stage_id" in changes:
         _move_rollouts_later(environment)
-    # A stage brings its variables with it, and an environment that is no longer ignored may be coupled.
-    rebuild.settings_changed(Environment.objects.filter(pk=environment.pk), f"The settings of {environment} changed.")
+    return True
 
 
 def _move_rollouts_later(environment: Environment) -> None:

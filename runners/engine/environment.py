@@ -5,9 +5,8 @@ import re
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
-from runners.errors import RunnerError
 from runners.host import Host
-from runners.process import is_own_setting
+from runners.names import check_environment_variable, is_withheld
 from runners.spec import Variable, VariableKind
 
 ALLOWED = (
@@ -19,11 +18,6 @@ ALLOWED = (
     *("AWS_ROLE_ARN", "AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_CONTAINER_*", "GOOGLE_APPLICATION_CREDENTIALS"),
     *("ARM_USE_*", "ARM_CLIENT_ID", "ARM_TENANT_ID", "ARM_SUBSCRIPTION_ID", "AZURE_FEDERATED_TOKEN_FILE"),
     *("AZURE_CLIENT_ID", "AZURE_TENANT_ID"),
-)
-# Each would change what is planned, which state or provider is used, or where secrets are written.
-WITHHELD = (
-    *("TF_CLI_ARGS*", "TF_WORKSPACE", "TF_DATA_DIR", "TF_LOG*", "TF_TEMP_LOG_PATH", "TF_PLUGIN_CACHE_*"),
-    *("TF_REATTACH_PROVIDERS", "TF_CLI_CONFIG_FILE", "TERRAFORM_CONFIG"),
 )
 _FIXED = {"TF_IN_AUTOMATION": "1", "TF_INPUT": "0", "CHECKPOINT_DISABLE": "1"}
 _SECRET_NAME = re.compile(r"(SECRET|TOKEN|PASSWORD|PASSPHRASE|_KEY|CREDENTIALS)(?!.*(_FILE|_PATH|_URI|_URL)$)", re.I)
@@ -38,29 +32,14 @@ def engine_environment(variables: Iterable[Variable], host: Host) -> dict[str, s
     }
     for variable in variables:
         if variable.kind is VariableKind.ENV:
-            env[_checked_name(variable)] = variable.value
+            check_environment_variable(variable.name.strip(), variable.value)
+            env[variable.name.strip()] = variable.value
     return env | _FIXED
-
-
-def is_withheld(name: str) -> bool:
-    return is_own_setting(name) or _matches(name, WITHHELD)
 
 
 def secrets_in(env: dict[str, str]) -> list[str]:
     """The values that look like credentials, by their names."""
     return [value for name, value in env.items() if _SECRET_NAME.search(name) and len(value) >= 8]
-
-
-def _checked_name(variable: Variable) -> str:
-    name = variable.name.strip()
-    if not re.fullmatch(r"[A-Za-z_][\w.-]*", name) or "\0" in variable.value:
-        raise RunnerError(f"{name!r} cannot be an environment variable. Use letters, digits and _, with a text value.")
-    if is_withheld(name):
-        raise RunnerError(
-            f"The variable {name} is never given to an engine, since it could change what is planned or expose a "
-            "secret. Remove it; workspaces, var files and backend values are settings of the environment."
-        )
-    return name
 
 
 def _matches(name: str, patterns: Iterable[str]) -> bool:

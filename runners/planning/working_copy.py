@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from runners.errors import RunnerError
+from runners.names import check_backend_argument, check_variable_file
 from runners.planning.targets import is_range, newest_admitted
 from runners.scratch import remove
 from runners.source import lockfile
@@ -37,6 +38,7 @@ class WorkingCopy:
     committed: dict[str, str]  # the addresses that a committed lock file holds, each with its `constraints` line
     held: tuple[tuple[Pin, str], ...]  # registry modules under a range, and the version that each is held to
     versions: frozenset[tuple[str, ...]]  # of every provider and module call
+    packages: frozenset[str]  # of the remote modules that the repository calls
 
 
 def prepare(folder: Path, environment: EnvironmentSpec, engine: Engine, resolution: Resolution) -> WorkingCopy:
@@ -64,6 +66,7 @@ def prepare(folder: Path, environment: EnvironmentSpec, engine: Engine, resoluti
             [(provider_source(release.source), release.version) for release in providers]
             + [(pin.source, pin.name, version) for pin, version in calls]
         ),
+        packages=frozenset(pin.source for pin, _ in calls),
     )
 
 
@@ -104,8 +107,8 @@ def _refuse_unsupported(root: Module) -> None:
     for file in root.files.values():
         if file.backend and file.backend.type in ("cloud", "remote"):
             raise RunnerError(
-                f"{file.file}:{file.backend.line} hands plans to a remote service, and remote execution is not "
-                "supported. Leave this environment out."
+                f"{file.file}:{file.backend.line} keeps its state in a remote service. Its remote execution is not "
+                "supported, nor is its local mode, where `init` can create a workspace. Leave this environment out."
             )
         if file.encrypted_plan_line:
             raise RunnerError(
@@ -140,8 +143,7 @@ def _clear(root: Path, module: Module) -> None:
 
 def _write_variable(tree: Tree, root: str, variable: Variable) -> None:
     path = tree.root / tree.resolve(join(root, variable.name))
-    if path.is_dir() or {".terraform", lockfile.LOCK_FILE} & set(path.relative_to(tree.root).parts):
-        raise RunnerError(f"The variable file {variable.name} cannot be written there. Give it another name.")
+    check_variable_file(variable.name, path.relative_to(tree.root).as_posix(), is_folder=path.is_dir())
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(variable.value.encode())
     path.chmod(0o600)
@@ -162,8 +164,7 @@ def _write_backend_values(root: Path, environment: EnvironmentSpec) -> tuple[str
     secrets = ((each.name, each.value) for each in environment.variables if each.kind is VariableKind.BACKEND)
     values = {name.strip(): value for name, value in (*environment.backend_values, *secrets)}
     for name in values:
-        if not re.fullmatch(r"[A-Za-z_][\w-]*", name):
-            raise RunnerError(f"{name!r} is not the name of a backend argument. Write one such as bucket.")
+        check_backend_argument(name)
     if not values:
         return ()
     lines = (f"{name} = {value if _STRUCTURED.fullmatch(name) else _hcl(value)}\n" for name, value in values.items())

@@ -86,7 +86,8 @@ def _needs(requirement: Requirement) -> str:
 
 def _conflict(requirement: Requirement, message: str, remedy: Upgrade) -> Conflict:
     pin = (*requirement.via, requirement.pin)[0]
-    return Conflict(file=pin.file, line=pin.line, message=message, remedy=remedy)
+    needs = requirement.pin.constraint if remedy.kind is requirement.pin.kind else ""
+    return Conflict(file=pin.file, line=pin.line, message=message, remedy=remedy, needs=needs)
 
 
 def _place(pin: Pin) -> str:

@@ -34,6 +34,7 @@ class Outcome:
     upgraded: Resolution = field(default_factory=Resolution)
     conflicts: list[Conflict] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    unread: set[str] = field(default_factory=set)
     error: RunnerError | None = None
 
     @property
@@ -51,6 +52,7 @@ class Reviser:
     releases: Releases
     packages: Packages
     use_engine: bool  # False for a preview, which resolves no provider and writes no lock file
+    read_registries: bool = False  # a preview, too, has the engine fetch registry modules
     locks: dict[str, bytes] = field(default_factory=dict)  # new content by path
 
     def glance(self, environment: EnvironmentSpec) -> Outcome:
@@ -81,7 +83,7 @@ class Reviser:
         base, upgraded = self._side(environment, upgraded=False), self._side(environment, upgraded=True)
         upgraded.gather(self.edited, root)
         self._note_uses(outcome, [requirement.pin for requirement in upgraded.found])
-        outcome.fully_read = upgraded.complete
+        outcome.fully_read, outcome.unread = upgraded.complete, upgraded.unread
         targets = set(module_targets(upgraded, self.targets))
         base_lock = []
         with suppress(Unreadable):  # a fix may be what mends the base
@@ -104,8 +106,9 @@ class Reviser:
 
     def _side(self, environment: EnvironmentSpec, *, upgraded: bool) -> Requirements:
         engine = upgraded_engine(environment.engine, self.upgrades if upgraded else ())
+        use_engine = self.use_engine or self.read_registries
         return Requirements(
-            engine, environment.variables, self.upgrades, self.releases, self.packages, upgraded, self.use_engine
+            engine, environment.variables, self.upgrades, self.releases, self.packages, upgraded, use_engine
         )
 
     def _note_uses(self, outcome: Outcome, pins: list[Pin]) -> None:

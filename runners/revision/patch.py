@@ -23,7 +23,7 @@ from runners.source.edits import Edits, plan_edits
 from runners.source.hcl import Unreadable
 from runners.source.lockfile import Locked
 from runners.source.tree import Tree
-from runners.spec import Conflict, Engine, EnvironmentSpec, FileChange, Patch, RevisionSpec, UpgradeKind
+from runners.spec import Conflict, Engine, EnvironmentSpec, FileChange, Patch, RevisionSpec, Upgrade, UpgradeKind
 from runners.verdict.masking import Scrubber, learn_spec
 
 
@@ -32,17 +32,24 @@ def build(spec: RevisionSpec, host: Host) -> Patch:
     return _patch(spec, host, use_engine=True)
 
 
-def preview(spec: RevisionSpec, host: Host) -> Patch:
-    """The edits and conflicts, by git alone: no engine runs, no registry is asked, and no lock file changes."""
-    return _patch(spec, host, use_engine=False)
+def preview(spec: RevisionSpec, host: Host, *, read_registries: bool = False) -> Patch:
+    """The edits and conflicts, with no lock file changed. Unless it reads registry modules, it uses git alone."""
+    return _patch(spec, host, use_engine=False, read_registries=read_registries)
 
 
-def _patch(spec: RevisionSpec, host: Host, *, use_engine: bool) -> Patch:
+def nothing_uses(upgrade: Upgrade) -> BadTarget:
+    return BadTarget(
+        f"Nothing uses the {upgrade.kind} {upgrade.source} in these environments. "
+        "Check its spelling against the inventory, or against `lockstep scan`."
+    )
+
+
+def _patch(spec: RevisionSpec, host: Host, *, use_engine: bool, read_registries: bool = False) -> Patch:
     scrubber = Scrubber()
     learn_spec(scrubber, spec)
     try:
         with scratch_folder(host) as scratch:
-            return _Builder(spec, host, scratch, scrubber).patch(use_engine=use_engine)
+            return _Builder(spec, host, scratch, scrubber, read_registries).patch(use_engine=use_engine)
     except RunnerError as error:
         error.args = (scrubber.scrub(str(error)),)
         raise
@@ -51,7 +58,8 @@ def _patch(spec: RevisionSpec, host: Host, *, use_engine: bool) -> Patch:
 
 
 class _Builder:
-    def __init__(self, spec: RevisionSpec, host: Host, scratch: Path, scrubber: Scrubber) -> None:
+    def __init__(self, spec: RevisionSpec, host: Host, scratch: Path, scrubber: Scrubber, read_registries: bool) -> None:
+        self.read_registries = read_registries
         self.spec, self.host, self.scratch, self.scrub = spec, host, scratch, scrubber.scrub
         self.releases = Releases(spec, scratch, host, scrubber)
         self._trees: dict[str, Tree] = {}
@@ -66,7 +74,9 @@ class _Builder:
         edits = plan_edits(self._tree(fixed), spec.upgrades, within=within, tags=self.releases.tags)
         edited = self._commit(fixed, edits.contents)
         reviser = self._reviser(self._tree(base), self._tree(edited), edits, use_engine=use_engine)
-        outcomes = self._outcomes(reviser, edits)
+        outcomes, unused = self._outcomes(reviser, edits)
+        if unused and not spec.allow_unused:
+            raise nothing_uses(unused[0])
         upgraded = self._commit(edited, reviser.locks)
         changes = git.changes_between(spec.remote, base, upgraded, host)
         footprints = Footprints(
@@ -86,6 +96,8 @@ class _Builder:
             resolution=self.releases.resolution,
             conflicts=tuple(replace(each, message=self.scrub(each.message)) for each in _conflicts(edits, outcomes)),
             notes=tuple(dict.fromkeys(map(self.scrub, notes))),
+            unread=tuple(sorted({self.scrub(source) for outcome in outcomes for source in outcome.unread})),
+            unused=unused,
         )
 
     def _reviser(self, base: Tree, edited: Tree, edits: Edits, *, use_engine: bool) -> Reviser:
@@ -103,9 +115,11 @@ class _Builder:
             releases=self.releases,
             packages=Packages(self.releases, spec.remote, self.scratch, self.host),
             use_engine=use_engine,
+            read_registries=self.read_registries,
         )
 
-    def _outcomes(self, reviser: Reviser, edits: Edits) -> list[Outcome]:
+    def _outcomes(self, reviser: Reviser, edits: Edits) -> tuple[list[Outcome], tuple[Upgrade, ...]]:
+        """And the upgrades that none of them uses."""
         revised = [reviser.revise(environment) for environment in self.spec.environments]
         if revised and all(outcome.is_transient for outcome in revised):
             raise TransientError(str(revised[0].error))
@@ -113,13 +127,9 @@ class _Builder:
         used = {upgrade for outcome in outcomes for upgrade in outcome.uses}
         # A preview does not read registry modules, and an environment that failed has its own message.
         unread = [each for each in revised if not each.fully_read and (each.error or not reviser.use_engine)]
-        for upgrade in edits.unused:
-            if upgrade not in used and not (unread and (len(unread) == len(revised) or not reviser.use_engine)):
-                raise BadTarget(
-                    f"Nothing uses the {upgrade.kind} {upgrade.source} in these environments. "
-                    "Check its spelling against the inventory, or against `lockstep scan`."
-                )
-        return outcomes
+        if unread and (len(unread) == len(revised) or not reviser.use_engine):
+            return outcomes, ()
+        return outcomes, tuple(upgrade for upgrade in edits.unused if upgrade not in used)
 
     def _tree(self, commit: str) -> Tree:
         if commit not in self._trees:

@@ -37,6 +37,7 @@ class Requirements:
     found: list[Requirement] = field(default_factory=list)
     ranges: set[ModuleRelease] = field(default_factory=set)  # what the repository's ranges resolve to
     failures: list[RunnerError] = field(default_factory=list)  # modules that could not be fetched
+    unread: set[str] = field(default_factory=set)  # their sources, and those of modules that were passed over
     complete: bool = True
 
     @cached_property
@@ -65,6 +66,7 @@ class Requirements:
                 if package := self._fetch(call, via):
                     self.gather(*package, (*via, call))
                 else:
+                    self.unread.add(call.source)
                     self.complete = False
 
     def _fetch(self, call: Pin, via: tuple[Pin, ...]) -> tuple[Tree, str] | None:

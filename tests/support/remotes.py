@@ -4,6 +4,7 @@ import base64
 import io
 import json
 import os
+import ssl
 import subprocess
 import threading
 import zipfile
@@ -14,7 +15,7 @@ from pathlib import Path
 
 
 @contextmanager
-def serve(answer) -> Iterator[str]:
+def serve(answer, certificate: Path | None = None) -> Iterator[str]:
     """Yield the URL of a server whose `answer(request)` gives a status, headers and a body."""
 
     class Handler(BaseHTTPRequestHandler):
@@ -32,11 +33,24 @@ def serve(answer) -> Iterator[str]:
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        if certificate:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain(certificate, certificate.with_suffix(".key"))
+            server.socket = context.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         try:
-            yield f"http://127.0.0.1:{server.server_port}"
+            yield f"http{'s' if certificate else ''}://127.0.0.1:{server.server_port}"
         finally:
             server.shutdown()
+
+
+def self_signed(folder: Path) -> Path:
+    """A certificate for 127.0.0.1, with its key beside it."""
+    certificate = folder / "loopback.pem"
+    key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-keyout", certificate.with_suffix(".key")]
+    names = ["-subj", "/CN=loopback", "-addext", "subjectAltName=IP:127.0.0.1"]
+    subprocess.run(["openssl", "req", "-x509", *key, *names, "-out", certificate], check=True, capture_output=True)
+    return certificate
 
 
 class GitServer:

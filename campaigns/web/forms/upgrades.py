@@ -1,6 +1,7 @@
 """Choosing upgrades, for a new campaign or to change one's targets."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, MutableMapping
+from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
 
@@ -9,53 +10,91 @@ from django import forms
 from campaigns.models import Environment, Repository
 from campaigns.queries import sources
 from runners.errors import RunnerError
+from runners.source.refs import parse_tag
 from runners.source.upgrades import distinct, parse_upgrade
-from runners.spec import Engine, Upgrade, UpgradeKind
+from runners.spec import Upgrade, UpgradeKind
+
+MOST_CHOICES = 40
+_LISTED = (UpgradeKind.PROVIDER, UpgradeKind.MODULE)
 
 
-def target_field(kind: UpgradeKind, source: str) -> str:
-    return f"{kind}:{source}"
+@dataclass(frozen=True)
+class Row:
+    kind: UpgradeKind
+    name: str
+    now: list[str]
+    choices: list[str]  # newest first
+    field: forms.BoundField
+
+
+def _put(values: MutableMapping[str, Any], kind: str, source: str, target: str) -> None:
+    """A repository that tags several products takes one target for each, so only that product's is replaced."""
+    if kind == UpgradeKind.ENGINE:
+        values["engine"] = f"{source}@{target}"
+    elif kind in _LISTED:
+        others = [each for each in _targets(values.get(f"{kind}:{source}", "")) if _prefix(each) != _prefix(target)]
+        values[f"{kind}:{source}"] = " ".join([*others, target])
+
+
+def _targets(typed: str) -> list[str]:
+    return typed.replace(",", " ").split()
+
+
+def _prefix(target: str) -> str:
+    tag = parse_tag(target)
+    return tag.product if tag else ""
 
 
 class UpgradesForm(forms.Form):
     engine = forms.CharField(required=False, max_length=60, label="Target engine")
-    other_kind = forms.ChoiceField(
-        required=False, label="Kind", choices=[(kind, kind) for kind in (UpgradeKind.PROVIDER, UpgradeKind.MODULE)]
-    )
+    other_kind = forms.ChoiceField(required=False, label="Kind", choices=[(kind, kind) for kind in _LISTED])
     other_source = forms.CharField(required=False, max_length=500, label="Another source")
     other_target = forms.CharField(required=False, max_length=200, label="Its target")
     init_upgrade = forms.BooleanField(required=False, label="Everything that the constraints allow (init -upgrade)")
     downgrade = forms.BooleanField(required=False, label="Move pins that are above the target down to it")
 
-    def __init__(self, repository: Repository, data: Any, *, current: Iterable[Upgrade] = ()) -> None:
-        super().__init__(data)
-        self.engines = sorted(set(repository.environments.in_use().values_list("engine", flat=True)))
-        listed = {(source.kind, source.name): source for source in sources.upgradable(repository)}
-        for upgrade in current:
-            self._start_from(upgrade)
-            if upgrade.kind in (UpgradeKind.PROVIDER, UpgradeKind.MODULE):
-                listed.setdefault((upgrade.kind, upgrade.source), sources.Source(upgrade.kind, upgrade.source, []))
-        self.sources = list(listed.values())
-        for source in self.sources:
-            field = forms.CharField(required=False, max_length=200)
-            field.widget.attrs["aria-label"] = f"Target for {source.name}"
-            self.fields[target_field(source.kind, source.name)] = field
-        self.fields["engine"].widget.attrs["aria-label"] = "Target engine"
+    def __init__(self, repository: Repository, data: Any, *, current: Iterable[Upgrade] = (), add: str = "") -> None:
+        """`add` is KIND:SOURCE=TARGET, from a link in the inventory or an offer in the preview."""
+        super().__init__(None if data is None else data.copy())
+        self.sources = sources.in_use([repository])
         self.upgrades: tuple[Upgrade, ...] = ()
+        for upgrade in current:
+            self.initial["downgrade"] = self.initial.get("downgrade") or upgrade.downgrade
+            self.initial["init_upgrade"] = self.initial.get("init_upgrade") or upgrade.kind is UpgradeKind.INIT_UPGRADE
+            _put(self.initial, upgrade.kind, upgrade.source, upgrade.target)
+        values: Any = self.data if self.is_bound else self.initial
+        kind, _, wanted = add.partition(":")
+        source, _, target = wanted.rpartition("=")
+        if source:
+            _put(values, kind, source, target)
+        self.rows = [*self._source_rows(values), self._engine_row()]
 
-    def _start_from(self, upgrade: Upgrade) -> None:
-        initial = self.initial
-        initial["downgrade"] = initial.get("downgrade") or upgrade.downgrade
-        if upgrade.kind is UpgradeKind.INIT_UPGRADE:
-            initial["init_upgrade"] = True
-        elif upgrade.kind is UpgradeKind.ENGINE:
-            initial["engine"] = f"{upgrade.source}@{upgrade.target}"
-        else:
-            name = target_field(upgrade.kind, upgrade.source)
-            initial[name] = f"{initial.get(name, '')} {upgrade.target}".strip()
+    def _source_rows(self, values: Iterable[str]) -> Iterator[Row]:
+        """One for each source that is pinned, and for any other that has a target already."""
+        listed: dict[str, list[sources.Source]] = {}
+        for source in self.sources:
+            listed.setdefault(f"{source.kind}:{source.name}", []).append(source)
+        for key in dict.fromkeys([*listed, *values]):
+            kind, _, name = key.partition(":")
+            if kind in _LISTED and name:
+                self.fields[key] = forms.CharField(required=False, max_length=200, label=f"Target for {name}")
+                products = listed.get(key, [])
+                now = [use.label for source in products for use in source.uses]
+                choices = [release for source in products for release in source.newer[::-1][:MOST_CHOICES]]
+                yield self._row(key, UpgradeKind(kind), name, now, choices)
 
-    def rows(self) -> list[tuple[sources.Source, forms.BoundField]]:
-        return [(source, self[target_field(source.kind, source.name)]) for source in self.sources]
+    def _engine_row(self) -> Row:
+        engines = [source for source in self.sources if source.kind is UpgradeKind.ENGINE]
+        now = [f"{source.name}@{use.label}" for source in engines for use in source.uses]
+        choices = [f"{source.name}@{release}" for source in engines for release in source.newer[::-1][:MOST_CHOICES]]
+        return self._row("engine", UpgradeKind.ENGINE, "", now, choices)
+
+    def _row(self, key: str, kind: UpgradeKind, name: str, now: list[str], choices: list[str]) -> Row:
+        field = self.fields[key]
+        field.widget.attrs |= {"aria-label": field.label, "autocomplete": "off"}
+        if choices:
+            field.widget.attrs["list"] = f"releases-{len(self.fields)}-{kind}"
+        return Row(kind, name, list(dict.fromkeys(now)), choices, self[key])
 
     def clean(self) -> None:
         upgrades = []
@@ -73,17 +112,15 @@ class UpgradesForm(forms.Form):
 
     def _typed(self) -> Iterator[tuple[str, UpgradeKind, str, str]]:
         data = self.cleaned_data
-        for source in self.sources:
-            name = target_field(source.kind, source.name)
-            # A repository that tags several products takes one target for each.
-            for target in data.get(name, "").replace(",", " ").split():
-                yield name, source.kind, source.name, target
+        for row in (row for row in self.rows if row.kind in _LISTED):
+            for target in _targets(data.get(row.field.name, "")):
+                yield row.field.name, row.kind, row.name, target
         if data.get("other_source") or data.get("other_target"):
             kind = UpgradeKind(data.get("other_kind") or UpgradeKind.PROVIDER)
             yield "other_target", kind, data.get("other_source", ""), data.get("other_target", "")
         if data.get("engine"):
             engine, _, version = data["engine"].rpartition("@")
-            in_use = {Engine.parse(found).name for found in self.engines}
+            in_use = {source.name for source in self.sources if source.kind is UpgradeKind.ENGINE}
             yield "engine", UpgradeKind.ENGINE, engine or (in_use.pop() if len(in_use) == 1 else ""), version
         if data.get("init_upgrade"):
             yield "init_upgrade", UpgradeKind.INIT_UPGRADE, "", ""
@@ -95,13 +132,15 @@ class CampaignForm(UpgradesForm):
         coerce=int, error_messages={"required": "Choose at least one environment."}
     )
 
-    def __init__(self, repository: Repository, data: Any, *, current: Iterable[Upgrade] = ()) -> None:
-        super().__init__(repository, data, current=current)
+    def __init__(self, repository: Repository, data: Any, *, current: Iterable[Upgrade] = (), add: str = "") -> None:
+        super().__init__(repository, data, current=current, add=add)
         in_use = repository.environments.in_use().select_related("stage")
         self.staged = list(in_use.exclude(stage=None).order_by("stage__position", "name"))
         self.stageless = list(in_use.filter(stage=None))
         choices = [(environment.pk, environment.name) for environment in self.staged]
         self.fields["environments"].choices = choices  # type: ignore[attr-defined]
+        # Django's own check walks all the choices for each value, which takes a second with 1,500 ticked.
+        self.fields["environments"].valid_value = {str(pk) for pk, _ in choices}.__contains__  # type: ignore[attr-defined]
         self.initial["environments"] = [environment.pk for environment in self.staged]
 
     def stages(self) -> Iterator[tuple[str, list[tuple[Environment, bool]]]]:

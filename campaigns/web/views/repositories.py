@@ -71,8 +71,9 @@ def bulk(request: Request, pk: int) -> HttpResponse:
     if not form.is_valid():
         messages.error(request, " ".join(str(errors[0]) for errors in form.errors.values()))
         return redirect(shown)
-    ids = [found.pk for found in form.cleaned_data["environments"]]
-    if "ignore" in request.POST:
+    if not (ids := form.chosen(shown)):
+        messages.error(request, "Tick the environments first, or give a pattern that matches their names.")
+    elif "ignore" in request.POST:
         environments.ignore(shown, ids, by=request.user)
     else:
         environments.set_stage(shown, ids, form.cleaned_data["stage"], by=request.user)

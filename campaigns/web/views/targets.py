@@ -1,5 +1,6 @@
-"""The New campaign page with its preview, and changing a campaign's targets."""
+"""The New campaign page and Change targets, each with its preview."""
 
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from django.http import HttpResponse
@@ -7,9 +8,9 @@ from django.shortcuts import get_object_or_404, redirect, render
 
 from campaigns.access import Action
 from campaigns.models import Campaign, Job, Preview, Repository
-from campaigns.queries import previews, workers
+from campaigns.queries import inventory, previews, workers
 from campaigns.web.forms.upgrades import CampaignForm, UpgradesForm
-from campaigns.web.pages import Request, page, posted, refusal_on, show
+from campaigns.web.pages import Request, page, posted, refusal_on, show, unchanged
 from campaigns.workflow import campaigns
 
 
@@ -24,9 +25,10 @@ def choose_repository(request: Request) -> HttpResponse:
 @page(Action.OPERATE)
 def new_campaign(request: Request, pk: int) -> HttpResponse:
     repository = get_object_or_404(Repository, pk=pk)
-    asked = request.GET.get("preview", "")
-    preview = Preview.objects.filter(repository=repository, pk=asked if asked.isdecimal() else 0).first()
-    form = CampaignForm(repository, posted(request), current=preview.targets() if preview else ())
+    preview = _named_preview(request, repository)
+    if preview and unchanged(request, _version(preview)):
+        return HttpResponse(status=204)
+    form = CampaignForm(repository, posted(request), current=preview.targets() if preview else (), add=_added(request))
     if preview:
         form.initial["environments"] = preview.environments
     if form.is_valid():
@@ -35,20 +37,62 @@ def new_campaign(request: Request, pk: int) -> HttpResponse:
             if "start" in request.POST and not request.htmx:
                 title = form.cleaned_data["title"]
                 return redirect(campaigns.create(repository, form.upgrades, chosen, title=title, by=request.user))
-            preview = campaigns.preview(repository, form.upgrades, chosen, by=request.user)
-    context: dict[str, Any] = {"repository": repository, "form": form, "preview": None if form.errors else preview}
-    if preview:
-        context["summary"] = previews.summary(preview)
-        context["unserved"] = workers.unserved(Job.objects.filter(kind=Job.Kind.PREVIEW))
-    return show(request, "campaigns/new.html", context)
+            preview = _preview(request, repository, form, chosen, (), preview)
+    return show(request, "campaigns/new.html", {"repository": repository, **_context(form, preview)})
 
 
 @page(Action.OPERATE)
 def retarget(request: Request, pk: int) -> HttpResponse:
     campaign = get_object_or_404(Campaign, pk=pk)
-    form = UpgradesForm(campaign.repository, posted(request), current=campaign.targets())
+    preview = _named_preview(request, campaign.repository)
+    if preview and unchanged(request, _version(preview)):
+        return HttpResponse(status=204)
+    current = (preview or campaign).targets()
+    form = UpgradesForm(campaign.repository, posted(request), current=current, add=_added(request))
     if form.is_valid():
         with refusal_on(form):
-            campaigns.retarget(campaign, form.upgrades, by=request.user)
-            return redirect(campaign)
-    return render(request, "campaigns/retarget.html", {"campaign": campaign, "form": form})
+            if not (request.htmx or request.POST.keys() & {"preview", "add"}):
+                campaigns.retarget(campaign, form.upgrades, by=request.user)
+                return redirect(campaign)
+            chosen = list(campaign.rollouts.filter(exclusion="").values_list("environment", flat=True))
+            preview = _preview(request, campaign.repository, form, chosen, campaign.fixes, preview)
+    return show(request, "campaigns/retarget.html", {"campaign": campaign, **_context(form, preview)})
+
+
+def _added(request: Request) -> str:
+    return str((posted(request) or request.GET).get("add", ""))
+
+
+def _named_preview(request: Request, repository: Repository) -> Preview | None:
+    asked = (posted(request) or request.GET).get("preview", "")
+    return Preview.objects.filter(repository=repository, pk=asked if asked.isdecimal() else 0).first()
+
+
+def _preview(
+    request: Request,
+    repository: Repository,
+    form: UpgradesForm,
+    chosen: Collection[int],
+    fixes: Sequence[str],
+    named: Preview | None,
+) -> Preview:
+    """Without JavaScript, the form is posted again to see how far its preview has come."""
+    if named and (named.targets(), named.environments) == (form.upgrades, sorted(chosen)):
+        return named
+    return campaigns.preview(repository, form.upgrades, chosen, fixes=fixes, by=request.user)
+
+
+def _unserved() -> list[str]:
+    return workers.unserved(Job.objects.filter(kind=Job.Kind.PREVIEW))
+
+
+def _version(preview: Preview) -> str:
+    return f"{preview.progress}-{len(_unserved())}"
+
+
+def _context(form: UpgradesForm, preview: Preview | None) -> dict[str, Any]:
+    context: dict[str, Any] = {"form": form, "troubles": inventory.troubles(form.sources)}
+    if preview and not form.errors:
+        summary = previews.summary(preview, form.sources)
+        context |= {"preview": preview, "summary": summary, "unserved": _unserved(), "version": _version(preview)}
+    return context

@@ -1,0 +1,19 @@
+"""The inventory's filters."""
+
+from django import forms
+
+from campaigns.models import Repository
+from runners.spec import UpgradeKind
+
+KINDS = [
+    (kind.value, f"{kind.capitalize()}s") for kind in (UpgradeKind.PROVIDER, UpgradeKind.MODULE, UpgradeKind.ENGINE)
+]
+
+
+class InventoryForm(forms.Form):
+    text = forms.CharField(required=False, max_length=500, label="Source")
+    repository = forms.ModelChoiceField(Repository.objects.only("name"), required=False, empty_label="All")
+    kind = forms.ChoiceField(required=False, choices=[("", "All"), *KINDS])
+    only = forms.ChoiceField(
+        required=False, label="Show", choices=[("", "All"), ("skewed", "Only skewed"), ("behind", "Only behind")]
+    )
