@@ -8,6 +8,8 @@ from threading import Event
 
 from platformdirs import user_data_path
 
+from runners.holds import Holds
+
 
 def default_home() -> Path:
     return Path(os.environ.get("LOCKSTEP_HOME") or user_data_path("lockstep")).expanduser().resolve()
@@ -21,3 +23,4 @@ class Host:
     time_limit: float = 3600  # seconds for one engine command
     # `lockstep check` runs with whatever credentials its caller has. A worker passes on only an allow-list.
     inherit_environment: bool = False
+    holds: Holds = field(default_factory=Holds)  # the cache entries that this job uses, which are not evicted

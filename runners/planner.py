@@ -14,9 +14,8 @@ from runners.engine.commands import Commands
 from runners.engine.diagnostics import Diagnostic, EngineError
 from runners.engine.environment import secrets_in
 from runners.errors import RunnerError
-from runners.git.commits import UNDATED
 from runners.host import Host
-from runners.planning import targets
+from runners.planning import empty_plan, targets
 from runners.planning.initialise import initialise
 from runners.planning.installed import Installed
 from runners.planning.unpinned import Floating, Unpinned, find_floating, find_unpinned
@@ -103,6 +102,10 @@ class Planner:
         with self._at_work(planned.side) as (commands, root):
             return commands.show(root, planned.plan_file)
 
+    def is_empty(self, planned: Planned) -> bool:
+        """True only where `show` is certain to list no entry."""
+        return planned.exit_code == 0 and empty_plan.is_empty(planned.plan_file, self._engine(planned.side).engine)
+
     def stored_state(self) -> Path:
         """The file that holds `state pull`, read afresh. It is empty if the backend has no state."""
         with self._at_work(Side.UPGRADED) as (commands, root):
@@ -112,6 +115,14 @@ class Planner:
         modules, copy = self._install(side).modules, self._copy(side)
         root = copy.folder / copy.path
         return Sources(copy.folder, root, {module.key: (root / module.dir).resolve() for module in modules})
+
+    def checkout(self, side: Side) -> Path:
+        """The side's files, with whatever `init` fetched before it failed."""
+        return self._copy(side).folder
+
+    def failed_plan(self, side: Side) -> Planned:
+        """What the latest plan, of this side, wrote before it failed. It can explain an error, and proves nothing."""
+        return Planned(side, self._scratch / f"{self._plans}.tfplan", 1, ())
 
     @cached_property
     def same_sides(self) -> bool:
@@ -165,9 +176,7 @@ class Planner:
             with self._scrubbed():
                 if side is Side.UPGRADED:
                     engine, resolution = self.engines.upgraded, spec.footprint.upgraded
-                    commit = git.commit_changes(
-                        spec.remote, commit, spec.changes, message="Upgrade", when=UNDATED, host=self._host
-                    )
+                    commit = git.commit_for_planning(spec.remote, commit, spec.changes, self._host)
                 git.write_tree(spec.remote, commit, self._scratch / side, self._host)
                 self._copies[side] = prepare(self._scratch / side, spec.environment, engine, resolution)
         return self._copies[side]

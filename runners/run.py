@@ -79,7 +79,7 @@ class _Run:
     def _attempt(self) -> RunResult:
         self._read_stored_state()
         with self._failing(Side.UPGRADED):
-            plan, plan_file, unchanged = self._plan(Side.UPGRADED)
+            plan, plan_file, unchanged = self._plan(Side.UPGRADED, may_settle=True)
         self._upgrade_plans = True
         evidence = Evidence(
             stored=self._stored,
@@ -132,7 +132,7 @@ class _Run:
         with self._failing(side):
             return self._plan(side)[0]
 
-    def _plan(self, side: Side) -> tuple[Plan, Path, bool]:
+    def _plan(self, side: Side, *, may_settle: bool = False) -> tuple[Plan, Path, bool]:
         """The plan, its file, and whether it started from exactly what is stored."""
         self._tree(side)
         planned = self._planner.plan(side)
@@ -140,13 +140,17 @@ class _Run:
         if (prior.lineage, prior.serial) != (self._stored.lineage, self._stored.serial):
             raise _StateMoved
         secrets.learn_values(self._scrubber, prior.secrets)
+        unchanged = prior.same_objects(self._stored)
+        if may_settle and unchanged and self._planner.is_empty(planned):
+            # This settles the verdict. None of the plan's values is reported, so its other secrets need not be known.
+            return Plan(), planned.plan_file, True
         plan = self._read(self._planner.show(planned))
         if planned.exit_code and not plan.entries:
             raise RunnerError(
                 "The engine reports changes, but its plan lists none of a kind that Lockstep knows. "
                 "Upgrade Lockstep, or use an older engine."
             )
-        return plan, planned.plan_file, prior.same_objects(self._stored)
+        return plan, planned.plan_file, unchanged
 
     def _read(self, shown: Path) -> Plan:
         plan = read_plan(shown)

@@ -10,6 +10,7 @@ from runners.engine.environment import engine_environment, secrets_in
 from runners.engine.install import find_engine
 from runners.engine.supervisor import Command, supervise
 from runners.git.access import git_environment
+from runners.git.lending import borrowing_environment
 from runners.host import Host
 from runners.spec import Engine, Remote, Variable
 from runners.verdict.masking import Scrubber
@@ -36,12 +37,14 @@ class Commands:
             scrubber.add(secret)
         self._program = find_engine(engine, host)
 
-    def init(self, root: Path, *, plugin_dirs: Sequence[Path], backend_files: Sequence[str], remote: Remote) -> None:
-        """Take providers from `plugin_dirs` alone."""
-        plugins = [f"-plugin-dir={folder}" for folder in plugin_dirs or [self._folder]]
+    def init(
+        self, root: Path, *, plugin_dir: Path, backend_files: Sequence[str], remote: Remote, lenders: Sequence[Path]
+    ) -> None:
+        """Take providers from `plugin_dir` alone. Clones of modules borrow from the `lenders`, which are mirrors."""
         backend = [f"-backend-config={file}" for file in backend_files]
-        with git_environment(self.env, remote, self.host) as env:
-            self._run("init", *_QUIET, "-lock=false", *plugins, *backend, cwd=root, env=env)
+        borrowing = borrowing_environment(lenders, self._folder / "template")
+        with git_environment(self.env | borrowing, remote, self.host) as env:
+            self._run("init", *_QUIET, "-lock=false", f"-plugin-dir={plugin_dir}", *backend, cwd=root, env=env)
 
     def download_providers(self, root: Path) -> None:
         self._run("init", *_QUIET, "-backend=false", cwd=root)

@@ -36,9 +36,12 @@ def _install(name: str, version: str, prefix: Path, cache: Path, dependencies: b
     # Imported here because most commands find everything installed.
     import rattler
 
+    # The unpacked archives are not kept: they share their files with the prefix, so evicting it would free nothing.
+    archives = prefix.with_name(f".{prefix.name}.archives")
+
     async def install() -> None:
         records = await _choose(name, version, cache, dependencies)
-        await rattler.install(records, prefix, cache_dir=cache / "archives", show_progress=False)
+        await rattler.install(records, prefix, cache_dir=archives, show_progress=False)
 
     try:
         asyncio.run(install())
@@ -49,6 +52,8 @@ def _install(name: str, version: str, prefix: Path, cache: Path, dependencies: b
             f"Could not install {name} {version} from {_channel()}: {error}. Check the network and the free space "
             f"under {prefix.parent}, or set LOCKSTEP_CONDA_CHANNEL to a mirror of conda-forge."
         ) from error
+    finally:
+        shutil.rmtree(archives, ignore_errors=True)
 
 
 def package_versions(name: str, home: Path) -> set[str]:

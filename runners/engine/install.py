@@ -9,6 +9,7 @@ from pathlib import Path
 
 from runners.engine.conda import install_package
 from runners.errors import RunnerError
+from runners.eviction import trim
 from runners.host import Host
 from runners.spec import Engine
 
@@ -22,14 +23,19 @@ def find_engine(engine: Engine, host: Host) -> Path:
     plain = shutil.which(engine.name)
     if plain and _version(plain, Path(plain).stat().st_mtime_ns) == engine.version:
         return Path(plain).absolute()
-    if not (host.home / "packages" / f"{PACKAGES[engine.name]}-{engine.version}").exists():
+    prefix = host.home / "packages" / f"{PACKAGES[engine.name]}-{engine.version}"
+    host.holds.hold(prefix)
+    if is_new := not prefix.exists():
         host.progress(f"Installing {engine} from conda-forge")
     try:
-        return install_engine(engine, host.home)
+        program = install_engine(engine, host.home)
     except RunnerError as error:
         raise type(error)(
             f"{engine} is not installed. {error} Or put it on PATH as {engine.name}-{engine.version}."
         ) from error
+    if is_new:
+        trim(host)
+    return program
 
 
 def install_engine(engine: Engine, home: Path) -> Path:

@@ -18,6 +18,7 @@ from runners.engine.diagnostics import EngineError
 from runners.engine.mirror import PLATFORM
 from runners.engine.registry import method_offering, provider_versions
 from runners.errors import RunnerError, TransientError
+from runners.eviction import trim
 from runners.locks import exclusive
 from runners.scratch import remove, scratch_folder
 from runners.source import lockfile
@@ -64,17 +65,20 @@ def _entry(release: ProviderRelease, commands: Commands) -> tuple[Path, _Record]
     folder = commands.host.home.resolve() / "providers" / release.source / release.version / PLATFORM
     # Without hashes, a package is only as good as where it came from.
     request = _digest(sorted(release.hashes) or commands.configuration.methods_for(release.source))
+    commands.host.holds.hold(folder)
     with exclusive(folder, commands.host.cancel):
         for entry in sorted(folder.glob("*")):
             record = _intact(entry, release)
             if record and (record.h1 in release.hashes or request in record.requests):
                 return entry / "mirror", record
-        return _add(release, request, folder, commands)
+        added = _add(release, request, folder, commands)
+    trim(commands.host)
+    return added
 
 
 def _intact(entry: Path, release: ProviderRelease) -> _Record | None:
     """The entry's record. An entry whose bytes have changed is removed."""
-    package = _package(entry / "mirror", release)
+    package = package_in(entry / "mirror", release)
     try:
         record = msgspec.json.decode((entry / "record.json").read_bytes(), type=_Record)
         if (stats := _stats(package)) == record.stats:
@@ -92,7 +96,7 @@ def _add(release: ProviderRelease, request: str, folder: Path, commands: Command
     with scratch_folder(commands.host) as root:
         fetched = _download(root, release, commands)
         incoming = root / "incoming"
-        package = _package(incoming / "mirror", release)
+        package = package_in(incoming / "mirror", release)
         unpacked = fetched.is_symlink()
         if unpacked:
             shutil.copytree(fetched, package)
@@ -127,7 +131,7 @@ def _download(root: Path, release: ProviderRelease, commands: Commands) -> Path:
         if not isinstance(error, TransientError):
             require_version(release.source, release.version, provider_versions(release.source, commands.configuration))
         raise
-    return _package(root / ".terraform" / "providers", release)
+    return package_in(root / ".terraform" / "providers", release)
 
 
 def require_version(source: str, version: str, offered: list[str]) -> None:
@@ -163,7 +167,7 @@ def package_hash(package: Path) -> str:
     return "h1:" + base64.b64encode(listing.digest()).decode()
 
 
-def _package(mirror: Path, release: ProviderRelease) -> Path:
+def package_in(mirror: Path, release: ProviderRelease) -> Path:
     return mirror / release.source / release.version / PLATFORM
 
 

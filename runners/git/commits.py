@@ -1,10 +1,14 @@
 """Make commits in a mirror, compare them, and push them."""
 
+import hashlib
 import os
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
+
+import msgspec
 
 from runners.errors import RunnerError, TransientError
 from runners.git.access import checked_url, without_credentials
@@ -32,6 +36,18 @@ def commit_changes(
         in_mirror(mirror, "update-index", "-z", "--index-info", host=host, stdin=entries, GIT_INDEX_FILE=index)
         tree = in_mirror(mirror, "write-tree", host=host, GIT_INDEX_FILE=index).decode().strip()
     return _commit(mirror, tree, [base_commit], message, when, host)
+
+
+def commit_for_planning(remote: Remote, base_commit: str, changes: Sequence[FileChange], host: Host) -> str:
+    """A commit that is never delivered. Every run of a revision needs it, and the first on a host makes it."""
+    files = [(os.fsencode(change.path), change.mode, change.content) for change in changes]
+    digest = hashlib.sha256(msgspec.msgpack.encode([base_commit, files])).hexdigest()
+    record = fetch_commit(remote, base_commit, host) / "held" / digest
+    if not record.is_symlink():
+        commit = commit_changes(remote, base_commit, changes, message="Upgrade", when=UNDATED, host=host)
+        with suppress(FileExistsError):
+            record.symlink_to(commit)
+    return record.readlink().name
 
 
 def _index_entries(mirror: Path, changes: Sequence[FileChange], scratch: Path, host: Host) -> bytes:

@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from runners.errors import RunnerError
+from runners.eviction import trim
 from runners.git.access import checked_url, without_credentials
 from runners.git.command import GitFailed, git, unreachable
 from runners.git.refs import list_refs
@@ -84,8 +85,20 @@ def resolve_ref(remote: Remote, ref: str, host: Host, credentials: Remote | None
     return commit
 
 
+def follow_remote(remote: Remote, objects: Sequence[str], host: Host, credentials: Remote) -> Path:
+    """Return the mirror, after fetching every branch and tag if it lacks one of the objects."""
+    with exclusive(mirror := _location(remote, host), host.cancel):
+        _create(mirror, host)
+        found = in_mirror(mirror, "cat-file", "--batch-check", host=host, stdin="\n".join(objects).encode())
+        if b" missing" in found or (mirror / "shallow").exists():
+            _fetch_all(mirror, remote.url, credentials, host)
+    return mirror
+
+
 def _location(remote: Remote, host: Host) -> Path:
-    return host.home.resolve() / "git" / hashlib.sha256(checked_url(remote.url).encode()).hexdigest()[:24]
+    mirror = host.home.resolve() / "git" / hashlib.sha256(checked_url(remote.url).encode()).hexdigest()[:24]
+    host.holds.hold(mirror)
+    return mirror
 
 
 def _create(mirror: Path, host: Host) -> None:
@@ -141,3 +154,4 @@ def _fetch(mirror: Path, url: str, refspecs: list[str], credentials: Remote, hos
     options = ("--quiet", "--prune", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head", depth)
     arguments = ("fetch", *options, "--", checked_url(url), *refspecs)
     git(*arguments, host=host, cwd=mirror, credentials=credentials, env={"GIT_DIR": str(mirror)})
+    trim(host)

@@ -1,6 +1,7 @@
 """Run `init` in a working copy, and read back what the engine really installed."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -9,13 +10,17 @@ from msgspec import Struct
 from runners.engine.commands import Commands
 from runners.engine.diagnostics import EngineError
 from runners.engine.store import stored_provider
-from runners.errors import Cancelled, RunnerError
-from runners.git.command import git
+from runners.errors import Cancelled, RunnerError, TransientError
+from runners.git import lending
+from runners.planning import stand_ins
 from runners.planning.installed import Installed, InstalledModule
 from runners.planning.working_copy import WorkingCopy, with_resolved
+from runners.scratch import remove
 from runners.source import lockfile
 from runners.source.addresses import SourceKind, module_source, provider_source
 from runners.spec import ProviderRelease, Remote
+
+_MODULES = Path(".terraform", "modules")
 
 
 class _Record(Struct, rename="pascal"):
@@ -35,16 +40,17 @@ def initialise(
     """`before` are the base side's providers: the state may still need one that the upgrade drops."""
     wanted = {provider_source(release.source) for release in copy.providers}
     releases = with_resolved(copy.providers, (each for each in before if provider_source(each.source) not in wanted))
-    plugin_dirs, missing = _from_store(releases, commands)
+    stored, missing = _from_store(releases, commands)
     _write_lock(root, releases, copy.committed)
     # Named in TF_WORKSPACE, a mistyped workspace would be created. Named here, `init` looks for it first.
     (root / ".terraform" / "environment").write_text(copy.workspace, "utf-8")
     try:
-        commands.init(root, plugin_dirs=plugin_dirs, backend_files=copy.backend_files, remote=remote)
+        modules = _init(root, copy, stand_ins.offer(root, stored), commands, remote)
     except EngineError as error:
         if "Currently selected workspace" in str(error):
             raise _no_workspace(copy.workspace, []) from None
         raise next((cause for address, cause in missing.items() if address in str(error)), error) from None
+    stand_ins.replace(root, stored)
     if copy.workspace != "default":
         existing = commands.workspaces(root)
         if copy.workspace not in existing or (root / ".terraform" / "environment").read_text("utf-8") != copy.workspace:
@@ -52,19 +58,51 @@ def initialise(
     lock = root / lockfile.LOCK_FILE
     providers = tuple(lockfile.parse(lock.read_bytes())) if lock.exists() else ()
     _write_lock(root, (locked.release for locked in providers), {})
-    return Installed(providers, installed_modules(root, commands), copy.held)
+    for package, clone in _clones(root, modules):
+        lending.remember(package, clone, remote, commands.host)
+    return Installed(providers, modules, copy.held)
 
 
-def _from_store(releases: Iterable[ProviderRelease], commands: Commands) -> tuple[list[Path], dict[str, RunnerError]]:
+def _init(
+    root: Path, copy: WorkingCopy, plugin_dir: Path, commands: Commands, remote: Remote
+) -> tuple[InstalledModule, ...]:
+    """Wherever the cached mirrors could have made a difference, the modules are downloaded again without them."""
+    init = partial(commands.init, root, plugin_dir=plugin_dir, backend_files=copy.backend_files, remote=remote)
+    if lenders := lending.lenders(copy.packages, commands.host):
+        try:
+            init(lenders=lenders)
+            modules = installed_modules(root, commands)
+            if all(lending.is_on_remote(clone, commands.host) for _, clone in _clones(root, modules)):
+                return modules
+        except EngineError as error:
+            if isinstance(error, TransientError) or "Failed to download module" not in str(error):
+                raise
+        remove(root / _MODULES)
+    init(lenders=())
+    return installed_modules(root, commands)
+
+
+def _clones(root: Path, modules: Sequence[InstalledModule]) -> Iterator[tuple[str, Path]]:
+    """Each clone that the engine made, with the package that the repository calls on the way to it."""
+    called = [each for each in modules if each.direct and each.source.kind is not SourceKind.LOCAL]
+    for module in modules:
+        if module.key and (clone := root / _MODULES / module.key / ".git").is_dir():
+            callers = (each for each in called if f"{module.key}.".startswith(f"{each.key}."))
+            yield next(callers, module).source.package, clone
+
+
+def _from_store(
+    releases: Iterable[ProviderRelease], commands: Commands
+) -> tuple[dict[ProviderRelease, Path], dict[str, RunnerError]]:
     """A lock file may name a provider that nothing needs any more, so a failure waits for `init` to miss it."""
-    folders, missing = [], {}
+    folders, missing = {}, {}
     own_registry = {provider_source(r.source) for r in releases if r.source.startswith(commands.engine.registry_host)}
     for release in releases:
         source = provider_source(release.source)
         if source in own_registry and not release.source.startswith(commands.engine.registry_host):
             continue
         try:
-            folders.append(stored_provider(release, commands))
+            folders[release] = stored_provider(release, commands)
         except Cancelled:
             raise
         except RunnerError as error:
@@ -92,7 +130,7 @@ def _no_workspace(workspace: str, existing: list[str]) -> RunnerError:
 
 
 def installed_modules(root: Path, commands: Commands) -> tuple[InstalledModule, ...]:
-    manifest = root / ".terraform" / "modules" / "modules.json"
+    manifest = root / _MODULES / "modules.json"
     records = msgspec.json.decode(manifest.read_bytes(), type=_Manifest).modules if manifest.exists() else []
     folders = {"": "."} | {record.key: record.dir for record in records}
     modules = [InstalledModule("", module_source("."), "", ".", direct=True)]
@@ -100,7 +138,7 @@ def installed_modules(root: Path, commands: Commands) -> tuple[InstalledModule, 
         source, commit = module_source(record.source), ""
         # A package that is called twice is cloned once, and copied without its `.git`.
         if source.kind is SourceKind.GIT and (clone := manifest.parent / record.key / ".git").is_dir():
-            commit = git("rev-parse", "HEAD", host=commands.host, env={"GIT_DIR": str(clone)}).decode().strip()
+            commit = lending.read_clone(clone, "rev-parse", "HEAD", host=commands.host)
         direct = not folders.get(record.key.rpartition(".")[0], "").startswith(".terraform/")
         modules.append(InstalledModule(record.key, source, record.version, record.dir, direct=direct, commit=commit))
     return tuple(modules)
