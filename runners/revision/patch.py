@@ -58,7 +58,9 @@ def _patch(spec: RevisionSpec, host: Host, *, use_engine: bool, read_registries:
 
 
 class _Builder:
-    def __init__(self, spec: RevisionSpec, host: Host, scratch: Path, scrubber: Scrubber, read_registries: bool) -> None:
+    def __init__(
+        self, spec: RevisionSpec, host: Host, scratch: Path, scrubber: Scrubber, read_registries: bool
+    ) -> None:
         self.read_registries = read_registries
         self.spec, self.host, self.scratch, self.scrub = spec, host, scratch, scrubber.scrub
         self.releases = Releases(spec, scratch, host, scrubber)

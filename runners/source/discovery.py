@@ -16,9 +16,7 @@ from runners.spec import Engine
 
 __all__ = ["Environment", "Pin", "Problem", "Scan", "root_pins", "scan"]
 
-_REMOTE = (
-    "Remote execution is not supported. Lockstep can plan this root only if its workspace's execution mode is local."
-)
+_REMOTE = "Remote execution is not supported. Lockstep cannot plan a `cloud` or `remote` root, in any execution mode."
 _ENCRYPTED = "Encrypted plan files are not supported. Lockstep cannot read this root's plans while they are encrypted."
 _WORKSPACES = "This root uses workspaces that its files do not list. Add an environment for each one."
 _TERRAGRUNT = "Terragrunt is not supported. This folder is not proposed, and pins in this file are not edited."
