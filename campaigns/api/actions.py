@@ -7,7 +7,7 @@ from django.shortcuts import get_object_or_404
 from ninja import Router, Status
 
 from campaigns import evidence, gate
-from campaigns.api import inputs, schemas
+from campaigns.api import inputs, reading, schemas
 from campaigns.api.auth import Request, Token
 from campaigns.audit import records
 from campaigns.audit.snapshot import snapshot
@@ -29,7 +29,7 @@ def _stage(campaign_id: int, name: str) -> CampaignStage:
     return get_object_or_404(_campaign(campaign_id).stages, name=name)
 
 
-@reviewing.get(f"{_STAGE}/gate", response=schemas.Gate, auth=Token(Scope.READ), tags=["Read"])
+@reading.router.get(f"{_STAGE}/gate", response=schemas.Gate)
 def read_gate(request: Request, campaign_id: int, stage: str) -> dict[str, Any]:
     """Every check by name, and the digest that a review or a promotion must quote."""
     with snapshot():
@@ -53,7 +53,8 @@ def read_gate(request: Request, campaign_id: int, stage: str) -> dict[str, Any]:
     }
 
 
-@operating.post("campaigns", response={201: records.Campaign})
+# An address belongs to one router, and this one is also a list.
+@reading.router.post("campaigns", response={201: records.Campaign}, auth=Token(Scope.OPERATE), tags=["Operate"])
 def create(request: Request, body: inputs.NewCampaign) -> Status[Campaign]:
     repository, chosen = get_object_or_404(Repository, pk=body.repository_id), body.environment_ids
     if chosen is None:

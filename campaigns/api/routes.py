@@ -12,12 +12,13 @@ from django.core.exceptions import SuspiciousOperation
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
 from django.urls import URLPattern, URLResolver, path
 from django.views.decorators.csrf import csrf_exempt
+from django.views.decorators.http import require_safe
 from ninja import NinjaAPI, Swagger
 from ninja.errors import AuthenticationError, ValidationError
 from ninja.renderers import JSONRenderer
 
 from campaigns import access
-from campaigns.api import actions, exports, reading, schemas
+from campaigns.api import actions, exports, metrics, reading, schemas
 from campaigns.api.auth import Token
 from campaigns.api.paging import SCHEMA_VERSION
 from campaigns.errors import Forbidden, Refused
@@ -88,6 +89,7 @@ def _unknown(request: HttpRequest, rest: str = "") -> HttpResponse:
 def _for_readers(view: View) -> View:
     """The description takes a session as well as a token, since a browser reads it."""
 
+    @require_safe
     @csp_update({"img-src": [SELF, "data:"]})  # type: ignore[untyped-decorator]
     def guarded(request: HttpRequest, **arguments: Any) -> HttpResponseBase:
         if isinstance(request.user, User):
@@ -111,7 +113,7 @@ api = Api(
     docs=Swagger({"validatorUrl": None}),
     docs_decorator=_for_readers,
 )
-for router in reading.router, exports.router, actions.operating, actions.reviewing:
+for router in reading.router, exports.router, metrics.router, actions.operating, actions.reviewing:
     api.add_router("", router)
 
 

@@ -55,12 +55,14 @@ class Change(Struct, kw_only=True):
     pull_request: str = ""
     delivered_at: datetime | None = None
     merged_at: datetime | None = None
+    merged_as_tested: bool | None = None
     confirmed_at: datetime | None = None
+    reverted_at: datetime | None = None
     reopened_in_revision: int | None = None
 
 
 COLUMNS = Change.__struct_fields__
-_MILESTONES = {"rollout.merged": "merged_at", "rollout.confirmed": "confirmed_at"}
+_MILESTONES = {"rollout.merged": "merged_at", "rollout.confirmed": "confirmed_at", "rollout.reverted": "reverted_at"}
 
 
 def report(selection: Selection) -> Iterator[Change]:
@@ -92,6 +94,9 @@ class _History:
         self.campaign = campaign
         self.changes: list[Change] = []
         self.standing: dict[int, Change] = {}  # by rollout
+        self.sent: dict[tuple[int, int], Delivery] = {}  # by a change's promotion and environment
+        withdrawals = Event.objects.filter(campaign_id=campaign.pk, kind="delivery.withdrawn")
+        self.withdrawn_at = dict(withdrawals.values_list("subject_id", "at"))
         self.rollouts = {rollout.pk: rollout for rollout in campaign.rollouts.select_related("environment")}
         exclusions = Review.objects.filter(stage__campaign=campaign, kind=Review.Kind.EXCLUSION)
         self.excluded_at = {int(pk): review.created_at for review in exclusions for pk in review.covers}
@@ -120,7 +125,7 @@ class _History:
             branch, footprint = footprints.get(rollout.environment.name, unknown)
             if rollout.pk not in runs and self._was_excluded(rollout, promotion, footprint):
                 self._add(promotion, rollout, branch, footprint, approvers).exclusion = rollout.exclusion
-        for delivery in promotion.deliveries.select_related("patch").defer("patch__content"):
+        for delivery in promotion.deliveries.all():
             self._deliver(delivery, approvers)
 
     def _was_excluded(self, rollout: Rollout, promotion: Promotion, footprint: Footprint) -> bool:
@@ -158,18 +163,28 @@ class _History:
         return change
 
     def _deliver(self, delivery: Delivery, approvers: list[str]) -> None:
-        paths = set(delivery.paths)
-        for change in self.standing.values():
-            if change.delivery == "held" and change.branch == delivery.patch.branch and paths & set(change.files):
-                change.delivery, change.commit = delivery.status, delivery.commit
-                change.pull_request = delivery.url
+        for pk in delivery.carries:
+            if (change := self.standing.get(pk)) and self._awaits(change, delivery):
+                self.sent[change.promotion_id, change.environment_id] = delivery
+                change.delivery, change.commit, change.pull_request = delivery.status, delivery.commit, delivery.url
                 change.delivered_at = delivery.delivered_at
                 change.delivered_untested = bool(change.exclusion and delivery.delivered_at)
                 if change.promotion_id != delivery.promotion_id:
                     change.released_with, change.release_approved_by = delivery.promotion.stage.name, approvers
 
+    def _awaits(self, change: Change, delivery: Delivery) -> bool:
+        """A later stage's delivery carries earlier changes along. It counts for those that had none of their own."""
+        own = self.sent.get((change.promotion_id, change.environment_id))
+        if own is None:
+            return bool(change.files)
+        if own.status != Delivery.Status.WITHDRAWN:
+            return False
+        if not own.commit and delivery.commit:
+            return True
+        return own.pk in self.withdrawn_at and self.withdrawn_at[own.pk] < delivery.promotion.created_at
+
     def follow(self) -> None:
-        """A merge or a confirmation belongs to the environment's latest change before it."""
+        """A merge, a confirmation or a revert belongs to the environment's latest change before it."""
         latest_first: dict[int | None, list[Change]] = {}
         for change in reversed(self.changes):
             latest_first.setdefault(change.environment_id, []).append(change)
@@ -177,6 +192,7 @@ class _History:
             earlier = [found for found in latest_first.get(event.environment_id, ()) if found.promoted_at <= event.at]
             if earlier:
                 setattr(earlier[0], _MILESTONES[event.kind], event.at)
+                earlier[0].merged_as_tested = event.data.get("as_tested", earlier[0].merged_as_tested)
 
 
 def _take_verdict(change: Change, run: Run, reviews: list[Review]) -> None:
