@@ -57,6 +57,11 @@ class Facts:
             if {rollout.stage_id for rollout in group if rollout.promotion_id is None} == {stage.pk}
         ]
 
+    def awaited_by(self, stage: CampaignStage) -> list[Rollout]:
+        """The merged rollouts of earlier stages whose confirmation this stage waits for."""
+        earlier = [r for r in self.rollouts if stage.waits_for_confirmation and r.stage.position < stage.position]
+        return [rollout for rollout in earlier if rollout.merged_at and not (rollout.confirmed_at or rollout.exclusion)]
+
     def judged_by(self, stage: CampaignStage) -> list[Rollout]:
         """The stage's unpromoted rollouts, and those of other stages whose held files it would release."""
         own = [rollout for rollout in self.members(stage) if rollout.promotion_id is None]

@@ -5,6 +5,7 @@ from functools import partial
 from campaigns.delivery import branch, description
 from campaigns.delivery.forges import State, forge_for
 from campaigns.models import Delivery
+from campaigns.models.promotion import PullRequest
 from campaigns.worker import Store, nothing
 from campaigns.workflow import deliveries, pushes
 from runners import git
@@ -50,12 +51,13 @@ def _push_directly(delivery: Delivery, host: Host) -> Store:
 def _open_pull_request(delivery: Delivery, host: Host) -> Store:
     repository = delivery.promotion.stage.campaign.repository
     forge, commit = forge_for(repository, delivery.mode), branch.commit(delivery, host)
-    # One that an earlier try opened. A closed one that is on record already is what a retry replaces.
-    found = [pull for pull in forge.find(delivery.ref) if pull.state != State.CLOSED or pull.number > delivery.number]
-    if found and delivery.attempted_commit:
-        return partial(deliveries.succeed, delivery.pk, delivery.attempted_commit, found[0])
+    found = forge.find(delivery.ref)
+    # A closed one that is on record already is what a retry replaces.
+    own = [pull for pull in _own(delivery, found) if pull.state != State.CLOSED or pull.number > delivery.number]
+    if own and delivery.attempted_commit:
+        return partial(deliveries.succeed, delivery.pk, delivery.attempted_commit, _current(own))
     git.push(repository.remote(), commit, delivery.ref, host)
-    deliveries.attempt(delivery.pk, commit)
+    deliveries.attempt(delivery.pk, commit, max((pull.number for pull in found), default=0))
     pull = next((each for each in found if each.state == State.OPEN), None) or forge.open(
         delivery.ref, delivery.patch.branch, description.title(delivery), description.description(delivery)
     )
@@ -66,10 +68,19 @@ def _track(delivery: Delivery) -> Store:
     if not delivery.attempted_commit:
         return nothing
     forge = forge_for(delivery.promotion.stage.campaign.repository, delivery.mode)
-    found = [pull for pull in forge.find(delivery.ref) if pull.number >= delivery.number or pull.state != State.CLOSED]
+    own = _own(delivery, forge.find(delivery.ref))
     if delivery.note:
-        found = [forge.close(pull.number) if pull.state == State.OPEN else pull for pull in found]
-    if not found and delivery.pull_state == State.OPEN:
+        own = [forge.close(pull.number) if pull.state == State.OPEN else pull for pull in own]
+    if not own and delivery.pull_state == State.OPEN:
         raise RunnerError(f"The server no longer lists a pull request from {delivery.ref}.")
-    pull = min(found, key=lambda each: each.state == State.CLOSED, default=None)
-    return partial(deliveries.observe, delivery.pk, pull) if pull else nothing
+    return partial(deliveries.observe, delivery.pk, _current(own)) if own else nothing
+
+
+def _own(delivery: Delivery, found: list[PullRequest]) -> list[PullRequest]:
+    """An earlier installation may have used the same branch name."""
+    first = delivery.number if delivery.pull_state else delivery.number + 1
+    return [pull for pull in found if pull.number >= first or pull.state == State.OPEN]
+
+
+def _current(pulls: list[PullRequest]) -> PullRequest:
+    return max(pulls, key=lambda pull: (pull.state != State.CLOSED, pull.number))

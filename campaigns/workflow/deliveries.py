@@ -13,9 +13,10 @@ from campaigns.workflow import notices, rebuild, withdrawals
 from campaigns.workflow.transaction import campaign_attempt, change
 
 
-def attempt(delivery_id: int, commit: str) -> None:
-    """From here on a pull request may exist, whatever the server answers."""
+def attempt(delivery_id: int, commit: str, latest: int) -> None:
+    """From here on a pull request may exist, whatever the server answers. Its number will be above `latest`."""
     Delivery.objects.filter(pk=delivery_id).update(attempted_commit=commit)
+    Delivery.objects.filter(pk=delivery_id, pull_state="").update(number=latest)
 
 
 def succeed(delivery_id: int, commit: str, pull: PullRequest | None = None) -> None:
@@ -50,6 +51,8 @@ def observe(delivery_id: int, pull: PullRequest) -> None:
         campaign, is_news = delivery.promotion.stage.campaign, delivery.pull_state != pull.state
         delivery.url, delivery.number, delivery.pull_state = pull.url, pull.number, pull.state
         delivery.error = "" if is_news or pull.state == Delivery.PullState.OPEN else delivery.error
+        if pull.state == Delivery.PullState.MERGED:  # perhaps just before it was withdrawn
+            delivery.status = Delivery.Status.DELIVERED
         delivery.save()
         if not is_news:
             return

@@ -54,7 +54,8 @@ def waive(
 
 def exclude(stage: CampaignStage, seen: str, rollout_id: int, reason: str, *, by: User) -> Review:
     with _reviewing("exclude an environment from", stage, seen, by) as (facts, verdict):
-        rollout = next((rollout for rollout in verdict.tested if rollout.pk == rollout_id), None)
+        candidates = verdict.tested + facts.awaited_by(verdict.stage)
+        rollout = next((rollout for rollout in candidates if rollout.pk == rollout_id), None)
         if rollout is None:
             raise Refused(f"That environment is not waiting for the gate of {stage}.")
         review = Review(kind=Review.Kind.EXCLUSION, by=by, comment=reason.strip())
@@ -84,7 +85,9 @@ def _is_built(facts: Facts, stage: CampaignStage) -> bool:
     """A revision that is being built only because the branch moved changes nothing that a review is bound to."""
     campaign, revision = facts.campaign, facts.campaign.revision
     is_as_asked = revision is not None and (revision.upgrades, revision.fixes) == (campaign.upgrades, campaign.fixes)
-    return is_as_asked and all(rollout.is_current for rollout in facts.judged_by(stage))
+    # An exclusion changes the patch, and with it the digest.
+    excludes = any(r.kind == Review.Kind.EXCLUSION and r.revision_id == campaign.revision_id for r in facts.reviews)
+    return is_as_asked and not excludes and all(rollout.is_current for rollout in facts.judged_by(stage))
 
 
 def _require_reviewer(facts: Facts, stage: CampaignStage, by: User) -> None:

@@ -20,6 +20,7 @@ _UNPROMOTED = {
     "serial_moved": None,
     "confirmed_at": None,
 }
+_WHICH_STATE = ("path", "workspace", "var_files", "backend_files", "backend_values")
 _LANDED = "Its change is on the branch."
 
 
@@ -70,8 +71,10 @@ def reopen(campaign: Campaign, reshaped: Sequence[Rollout]) -> list[str]:
     reverted = [r for r in facts.rollouts if r.merged_at and r.files and r not in reshaped]
     for rollout in reverted:
         chain.record("rollout.reverted", rollout, campaign=campaign, environment=rollout.environment)
+    # Somebody meant that revert, so only a person may deliver the change again.
+    campaign.stages.filter(pk__in=[rollout.stage_id for rollout in reverted]).update(promotes_itself=False)
     _withdraw_untested_pushes(facts)
-    lost, names = [*reshaped, *reverted], list[str]()
+    lost, names = [*reshaped, *reverted, *_repointed(facts)], list[str]()
     while True:
         unmerged = outstanding(campaign)
         Rollout.objects.filter(pk__in=[rollout.pk for rollout in lost]).update(**_UNPROMOTED)
@@ -90,6 +93,21 @@ def rebase_pushes(revision: Revision) -> None:
             if paths and delivery.ref in patches:
                 delivery.patch_id, delivery.paths = patches[delivery.ref], paths
                 delivery.save()
+
+
+def _repointed(facts: Facts) -> list[Rollout]:
+    """A promotion says nothing about another state, and a plan of another state must not confirm it."""
+    unconfirmed = facts.campaign.rollouts.filter(confirmed_at=None, exclusion="").exclude(promoted_run=None)
+    planned = dict(unconfirmed.values_list("pk", "promoted_run__settings"))
+    return [
+        rollout
+        for rollout in facts.rollouts
+        if (then := planned.get(rollout.pk))
+        and (
+            then["branch"] != rollout.branch
+            or any(then[name] != getattr(rollout.environment, name) for name in _WHICH_STATE)
+        )
+    ]
 
 
 def _withdraw_untested_pushes(facts: Facts) -> None:
@@ -115,7 +133,12 @@ def _withdraw_unpromoted(facts: Facts, unmerged: Sequence[Delivery]) -> None:
 def _stranded(facts: Facts) -> list[Rollout]:
     """Those that no gate would release any more, with the rest of their promotion, so that its approvals stand."""
     released = [group for group in facts.groups if all(member.promotion_id for member in group)]
-    undelivered = [[r for r in group if r.files and not r.delivery_id] for group in released]
+    undelivered = [[r for r in group if _is_owed(r) and not r.delivery_id] for group in released]
     # The last of a group is enough: its gate judges the others.
     promotions = {group[-1].promotion_id for group in undelivered if group}
     return [rollout for rollout in facts.rollouts if rollout.promotion_id in promotions and not rollout.delivery_id]
+
+
+def _is_owed(rollout: Rollout) -> bool:
+    """One that cannot be read has no files to show, and is not merged either."""
+    return bool(rollout.files or (rollout.error and not rollout.exclusion and not rollout.merged_at))

@@ -5,6 +5,7 @@ from django.utils import timezone
 from markdown_it import MarkdownIt
 from msgspec.structs import replace
 
+from campaigns import reversal
 from campaigns.encryption import encrypt
 from campaigns.models import Delivery, Event, Job
 from campaigns.workflow import campaigns, deliveries, reviews
@@ -182,3 +183,20 @@ def test_abandon_closes_a_pull_request_whose_answer_was_lost(promoted, forge, op
     campaigns.abandon(promoted.campaign, "No", by=operator)
     promoted.deliver()
     assert [pull.state for pull in forge.pulls] == ["closed"]
+
+
+def test_an_old_pull_request_from_the_same_branch_name_is_not_taken_for_its_own(delivering, github):
+    it = delivering(["dev", "preview"], forge=github).walk_to("preview")
+    github.add(Delivery.objects.get().ref, "main", state="merged")
+    github.script = [None, (502, {}, {})]
+    it.deliver()
+    delivery = it.watch()
+    assert (delivery.number, delivery.pull_state) == (2, "open")
+
+
+def test_one_that_was_merged_just_before_the_abandon_counts_as_merged(delivering, github, operator):
+    it = delivering(["dev", "preview"], forge=github).walk_to("preview")
+    it.deliver()
+    github.pulls[0].state = "merged"
+    campaigns.abandon(it.campaign, "No", by=operator)
+    assert (it.deliver().status, reversal.merged(it.campaign)) == ("delivered", [it.rollout("dev")])

@@ -4,9 +4,10 @@ from msgspec.structs import replace
 from campaigns.errors import Refused
 from campaigns.gate import CheckName
 from campaigns.models import Campaign, Delivery, Environment
-from campaigns.workflow import campaigns, deliveries
+from campaigns.workflow import campaigns, deliveries, environments, reviews
 from runners.result import Hazard, HazardKind
-from tests.support.staged import CLEAN, RANDOM
+from runners.spec import Footprint
+from tests.support.staged import CLEAN, RANDOM, destructive, person
 
 
 @pytest.fixture
@@ -124,3 +125,61 @@ def test_abandon_lists_what_was_merged_and_offers_the_way_back(staged, operator,
     reverse = Campaign.objects.get(status="open")
     assert reverse.targets() == (replace(RANDOM, target="3.6.3", downgrade=True),)
     assert [str(rollout) for rollout in reverse.rollouts.filter(exclusion="")] == ["dev-a"]
+
+
+def test_a_stage_that_promotes_itself_does_not_undo_a_revert(staged):
+    it = staged(["dev", "prod"])
+    it.campaign.stages.filter(name="dev").update(promotes_itself=True)
+    it.plan()
+    merge(it, "dev")
+    it.files["dev"], it.contents["dev"] = ["dev/versions.tf"], ""
+    it.move_branch()
+    it.plan()
+    assert (Delivery.objects.count(), it.gate("dev").is_open) == (1, True)
+
+
+@pytest.fixture
+def unconfirmed(staged):
+    it = staged(["dev", "preview"])
+    it.campaign.stages.update(waits_for_confirmation=True)
+    merge(it.walk_to("preview"), "dev")
+    it.plan({"dev": destructive()})
+    assert it.failing("preview") == [CheckName.ORDER]
+    return it
+
+
+def test_repointing_a_merged_environment_at_a_clean_state_confirms_nothing(unconfirmed, admin):
+    dev = unconfirmed.environments["dev"]
+    dev.backend_values = {"key": "clean.tfstate"}
+    environments.save(dev, by=admin)
+    unconfirmed.build()
+    unconfirmed.plan()
+    assert unconfirmed.rollout("dev").confirmed_at is None
+    assert unconfirmed.failing("preview") == [CheckName.ORDER]
+
+
+def test_an_environment_that_never_confirms_can_be_excluded_by_an_approver_of_both_stages(unconfirmed):
+    with pytest.raises(Refused, match="not an approver for dev"):
+        unconfirmed.exclude("preview", "dev", by=person("other", "approver", approves=["preview"]))
+    unconfirmed.exclude("preview", "dev")
+    assert unconfirmed.gate("preview").is_open
+
+
+def test_an_environment_that_is_deleted_after_its_promotion_does_not_hold_the_campaign(staged, operator):
+    it = staged(["dev"]).walk_to("dev")
+    it.promote("dev")
+    gone = replace(it.patch(), footprints=(Footprint(name="dev", affected=True, error="Its folder is gone."),))
+    it.patch = lambda: gone
+    it.move_branch()
+    deliveries.withdraw(Delivery.objects.get(), by=operator)
+    it.build()
+    it.exclude("dev", "dev")
+    it.promote("dev")
+    assert it.campaign.status == "complete"
+
+
+def test_no_approval_is_taken_that_the_revision_after_an_exclusion_would_drop(staged, approver):
+    it = staged(["prod-a", "prod-b"]).walk_to("prod")
+    reviews.exclude(it.gate("prod").stage, it.gate("prod").digest, it.rollout("prod-b").pk, "Dead", by=approver)
+    with pytest.raises(Refused, match="evidence changed"):
+        it.approve("prod")

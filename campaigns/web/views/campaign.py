@@ -8,7 +8,7 @@ from campaigns.access import Action
 from campaigns.facts import Facts
 from campaigns.gate import CheckName
 from campaigns.models import Campaign, Delivery, Event, Revision
-from campaigns.queries import board, workers
+from campaigns.queries import advice, board, workers
 from campaigns.web.pages import Request, page, show, unchanged
 from campaigns.workflow.reviews import LONGEST_WAIVER
 
@@ -43,6 +43,8 @@ def campaign_page(request: Request, shown: Campaign, *, refusal: str = "", statu
         "overlaps": board.overlaps(facts),
         "unmerged": {rollout.delivery_id for rollout in facts.rollouts if rollout.merged_at is None},
         "offers": reversal.offers(shown) if facts.campaign.status == Campaign.Status.ABANDONED else [],
+        "help": advice.for_campaign(facts),
+        "fixes": advice.fixes(facts.campaign),
         "busy": busy,
         "version": version,
         "unserved": unserved,
@@ -53,6 +55,7 @@ def campaign_page(request: Request, shown: Campaign, *, refusal: str = "", statu
         context |= {
             "findings": board.shared_findings(gate),
             "review_obstacle": access.review_obstacle(request.user, gate.stage, facts.shapers),
+            "excludable": gate.tested + facts.awaited_by(gate.stage),
             "planned": gate.passes(CheckName.PLANNED),
             "longest_waiver": LONGEST_WAIVER.days,
         }
