@@ -11,10 +11,10 @@ from runners.spec import ProviderRelease
 def offer(root: Path, releases: Iterable[ProviderRelease]) -> Path:
     """A folder for `-plugin-dir`, with an empty program for each release."""
     mirror = root / ".terraform" / "stand-ins"
-    mirror.mkdir()
+    mirror.mkdir(exist_ok=True)
     for release in releases:
         package = package_in(mirror, release)
-        package.mkdir(parents=True)
+        package.mkdir(parents=True, exist_ok=True)
         (package / f"terraform-provider-{release.source.rpartition('/')[2]}").touch()
     return mirror
 
