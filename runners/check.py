@@ -5,10 +5,18 @@ import posixpath
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
+from typing import TypeVar
+
+from msgspec import structs
 
 from runners import git, revision
+from runners.diagnosis import checking
+from runners.diagnosis.advice import Advice
+from runners.diagnosis.implied import implied_upgrades
+from runners.diagnosis.trials import used_upgrades
 from runners.errors import RunnerError
 from runners.git.local import LocalRepository
 from runners.host import Host
@@ -19,6 +27,7 @@ from runners.source.pins import KNOWN_RELEASES, root_pins
 from runners.source.tree import Tree, ancestors, join
 from runners.spec import DEFAULT_ENGINE, Engine, EnvironmentSpec, Patch, RevisionSpec, RunSpec, Upgrade
 
+_T = TypeVar("_T")
 _MEMORY_FOR_A_PLAN = 1 << 30  # the aws provider takes about 900 MB
 
 
@@ -45,6 +54,13 @@ class Checked:
     path: str  # relative to the folder that was checked
     environment: EnvironmentSpec
     result: RunResult
+    revision: RevisionSpec = field(repr=False)  # what a diagnosis builds on
+    advice: Advice = field(default_factory=Advice)
+    search: checking.Search = field(default_factory=checking.Search)
+
+    @property
+    def subject(self) -> checking.Subject:
+        return checking.Subject(self.revision, self.result)
 
 
 @dataclass(frozen=True)
@@ -70,14 +86,42 @@ def check(spec: CheckSpec, host: Host, on_count: Callable[[int, int], None] = la
         fixes=fixes,
         edit_everything=True,
     )
+    implied = implied_upgrades(wanted, host)
+    wanted = structs.replace(wanted, upgrades=(*spec.upgrades, *implied))
     patch = revision.build(wanted, host)
     runs = _runs(wanted, patch, named=bool(spec.environments))
     results = _run_all(runs, host, spec.jobs or default_jobs(), on_count)
     checked = (
-        Checked(posixpath.relpath(f"/{each.environment.path}", f"/{repository.folder}"), each.environment, result)
+        Checked(
+            posixpath.relpath(f"/{each.environment.path}", f"/{repository.folder}"),
+            each.environment,
+            result,
+            structs.replace(
+                wanted,
+                upgrades=used_upgrades(wanted.upgrades, each.footprint),
+                environments=(each.environment,),
+                resolution=patch.resolution,
+            ),
+        )
         for each, result in zip(runs, results, strict=True)
     )
-    return Report(tuple(checked), tuple(dict.fromkeys(_notes(spec, repository, scan, patch, runs))))
+    notes = [f"The fix moves {each.source} to {each.target}, so that joins the upgrade." for each in implied]
+    return Report(tuple(checked), tuple(dict.fromkeys([*notes, *_notes(spec, repository, scan, patch, runs)])))
+
+
+def diagnose(report: Report, host: Host, jobs: int | None = None) -> Report:
+    """The same verdicts, with a diagnosis and a planned suggestion for each group of red ones."""
+    groups = checking.groups([each.subject for each in report.environments])
+    found = _in_parallel([partial(checking.advise_group, group, host) for group in groups], host, jobs)
+    advice = {name: each for group in found for name, each in group.items()}
+    advised = (replace(each, advice=advice.get(each.environment.name, Advice())) for each in report.environments)
+    return replace(report, environments=tuple(advised))
+
+
+def find_safe(report: Report, upgrade: Upgrade, budget: int, host: Host, jobs: int | None = None) -> Report:
+    tasks = [partial(checking.find_safe, each.subject, upgrade, budget, host) for each in report.environments]
+    searches = zip(report.environments, _in_parallel(tasks, host, jobs), strict=True)
+    return replace(report, environments=tuple(replace(each, search=search) for each, search in searches))
 
 
 def default_jobs() -> int:
@@ -170,13 +214,22 @@ def _run_all(runs: Sequence[RunSpec], host: Host, jobs: int, on_count: Callable[
     def run_one(spec: RunSpec) -> RunResult:
         return run(spec, replace(host, progress=lambda line: host.progress(f"{spec.environment.name}: {line}")))
 
-    on_count(0, len(runs))
-    with ThreadPoolExecutor(jobs) as pool:
+    return _in_parallel([partial(run_one, spec) for spec in runs], host, jobs, on_count)
+
+
+def _in_parallel(
+    tasks: Sequence[Callable[[], _T]],
+    host: Host,
+    jobs: int | None,
+    on_count: Callable[[int, int], None] = lambda done, total: None,
+) -> list[_T]:
+    on_count(0, len(tasks))
+    with ThreadPoolExecutor(jobs or default_jobs()) as pool:
         try:
-            futures = [pool.submit(run_one, spec) for spec in runs]
+            futures = [pool.submit(task) for task in tasks]
             for done, future in enumerate(as_completed(futures), 1):
                 future.result()
-                on_count(done, len(runs))
+                on_count(done, len(tasks))
         except BaseException:  # Ctrl-C too: the engines have their own session, and get no signal from the terminal
             host.cancel.set()
             pool.shutdown(cancel_futures=True)

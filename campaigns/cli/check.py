@@ -2,6 +2,8 @@
 
 import signal
 import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import click
@@ -9,13 +11,17 @@ import msgspec
 from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
-from campaigns.cli.report import markdown, print_report
+from campaigns.cli.advice import advice_markdown, print_advice
+from campaigns.cli.report import MARKDOWN_LIMIT, markdown, print_report
 from campaigns.cli.scan import printable
 from runners import check as checking
+from runners.diagnosis.advice import BUDGET
 from runners.host import Host
 from runners.result import Verdict
 from runners.source.upgrades import upgrades_from_options
-from runners.spec import Engine
+from runners.spec import Engine, UpgradeKind
+
+_SUGGESTION = ("kind", "summary", "patch", "proven", "verdict", "outcome", "upgrades")
 
 
 @click.command()
@@ -34,6 +40,13 @@ from runners.spec import Engine
 @click.option("--workspace", default="", metavar="NAME", help="A workspace that exists.")
 @click.option("--jobs", type=click.IntRange(1), help="Environments to plan at once. By default, what the machine fits.")
 @click.option("--time-limit", type=click.IntRange(1), default=3600, metavar="SECONDS", help="For one engine command.")
+@click.option(
+    "--suggest/--no-suggest", default=True, envvar="LOCKSTEP_SUGGEST", help="Diagnose red runs and plan a fix."
+)
+@click.option("--find-safe", is_flag=True, help="Plan the releases around a red target, newer ones first.")
+@click.option(
+    "--budget", type=click.IntRange(1), default=BUDGET, metavar="RUNS", help="For --find-safe.", show_default=True
+)
 @click.option("--json", "as_json", is_flag=True, help="Print JSON and nothing else.")
 @click.option("--markdown", "as_markdown", is_flag=True, help="Print Markdown, as for a pull request comment.")
 def check(
@@ -52,6 +65,9 @@ def check(
     workspace: str,
     jobs: int | None,
     time_limit: int,
+    suggest: bool,
+    find_safe: bool,
+    budget: int,
     as_json: bool,
     as_markdown: bool,
 ) -> None:
@@ -66,6 +82,9 @@ def check(
         raise click.UsageError("Name an upgrade with --provider, --module, --to-engine or --init-upgrade.")
     if as_json and as_markdown:
         raise click.UsageError("Choose one of --json and --markdown.")
+    releases = [upgrade for upgrade in upgrades if upgrade.kind in (UpgradeKind.PROVIDER, UpgradeKind.MODULE)]
+    if find_safe and len(releases) != 1:
+        raise click.UsageError("--find-safe varies one release, so it needs exactly one --provider or --module.")
     spec = checking.CheckSpec(
         repo=repo,
         upgrades=upgrades,
@@ -78,14 +97,20 @@ def check(
         backend_configs=backend_configs,
         jobs=jobs,
     )
-    report = _check_with_progress(spec, time_limit)
-    _print(report, as_json=as_json, as_markdown=as_markdown)
+    with _progress(time_limit) as (host, on_count):
+        report = checking.check(spec, host, on_count)
+    _print_verdicts(report, in_terminal=not (as_json or as_markdown))
+    with _progress(time_limit) as (host, _):
+        report = checking.diagnose(report, host, jobs) if suggest else report
+        report = checking.find_safe(report, releases[0], budget, host, jobs) if find_safe else report
+    _print_rest(report, as_json=as_json, as_markdown=as_markdown)
     results = [each.result for each in report.environments]
     failed = any(result.verdict is Verdict.ERROR for result in results)
     sys.exit(1 if failed else 0 if all(result.passes for result in results) else 2)
 
 
-def _check_with_progress(spec: checking.CheckSpec, time_limit: int) -> checking.Report:
+@contextmanager
+def _progress(time_limit: int) -> Iterator[tuple[Host, Callable[[int, int], None]]]:
     console = Console(stderr=True)
     columns = SpinnerColumn(), TimeElapsedColumn(), MofNCompleteColumn(), TextColumn("{task.description}", markup=False)
     # A CI job is cancelled with SIGTERM, and should clean up as after Ctrl-C.
@@ -98,22 +123,27 @@ def _check_with_progress(spec: checking.CheckSpec, time_limit: int) -> checking.
                 time_limit=time_limit,
                 inherit_environment=True,
             )
-            return checking.check(spec, host, lambda done, total: progress.update(task, completed=done, total=total))
+            yield host, lambda done, total: progress.update(task, completed=done, total=total)
     finally:
         signal.signal(signal.SIGTERM, earlier)
 
 
-def _print(report: checking.Report, *, as_json: bool, as_markdown: bool) -> None:
+def _print_verdicts(report: checking.Report, *, in_terminal: bool) -> None:
     for note in report.notes:
         click.echo(f"Note: {printable(note)}", err=True)
-    results = [(each.environment, each.result) for each in report.environments]
+    if in_terminal:
+        print_report([(each.environment, each.result) for each in report.environments], Console())
+
+
+def _print_rest(report: checking.Report, *, as_json: bool, as_markdown: bool) -> None:
     if as_json:
         document = {"environments": list(map(_environment_json, report.environments)), "notes": report.notes}
         click.echo(msgspec.json.format(msgspec.json.encode(document)))
     elif as_markdown:
-        click.echo(markdown(results), nl=False)
+        verdicts = markdown([(each.environment, each.result) for each in report.environments])
+        click.echo(verdicts + advice_markdown(report.environments, MARKDOWN_LIMIT - len(verdicts)), nl=False)
     else:
-        print_report(results, Console())
+        print_advice(report.environments, Console())
 
 
 def _environment_json(checked: checking.Checked) -> dict[str, object]:
@@ -123,7 +153,9 @@ def _environment_json(checked: checking.Checked) -> dict[str, object]:
         "name": environment.name,
         "engine": str(environment.engine),
         **msgspec.structs.asdict(checked.result),
-        "diagnosis": None,
-        "suggestions": [],
-        "safe_version": None,
+        "notes": [*checked.result.notes, *checked.advice.notes, *filter(None, [checked.search.note])],
+        "diagnosis": checked.advice.diagnosis,
+        "suggestions": [{name: getattr(each, name) for name in _SUGGESTION} for each in checked.advice.suggestions],
+        "safe_version": checked.search.safe_version,
+        "releases_tried": checked.search.tried,
     }

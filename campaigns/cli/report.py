@@ -24,7 +24,7 @@ def print_report(results: Results, console: Console) -> None:
         if position:
             console.print()
         style = "green" if result.passes else "red"
-        name, status = _printable(environment.name), f"{_status(result)} ({result.verdict})"
+        name, status = harmless(environment.name), f"{_status(result)} ({result.verdict})"
         # Left to the terminal to wrap, so that an address or a value can be copied and searched for.
         console.print(Text.assemble((f"{name}: {result.summary}.", "bold"), " ", (status, style)), soft_wrap=True)
         for indent, text in _terminal_lines(result):
@@ -37,7 +37,7 @@ def print_report(results: Results, console: Console) -> None:
 def markdown(results: Results) -> str:
     """Every environment keeps its sentence. Details that would pass the size limit are left out, and it says so."""
     heads = [
-        f"### {_code(environment.name)}: {result.summary}\n\n**{_status(result)}** (`{result.verdict}`)"
+        f"### {code_span(environment.name)}: {result.summary}\n\n**{_status(result)}** (`{result.verdict}`)"
         for environment, result in results
     ]
     room = MARKDOWN_LIMIT - sum(len(head) + 100 for head in heads)
@@ -76,12 +76,12 @@ def _some(names: Sequence[str]) -> str:
     return ", ".join(names[:MOST_LISTED]) + more
 
 
-def _printable(text: str) -> str:
+def harmless(text: str) -> str:
     return _UNPRINTABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
 
 
 def _line(text: str, style: str = "") -> Text:
-    return Text.assemble((_printable(text), style))
+    return Text.assemble((harmless(text), style))
 
 
 def _terminal_lines(result: RunResult) -> Iterator[tuple[int, Text]]:
@@ -107,20 +107,20 @@ def _terminal_lines(result: RunResult) -> Iterator[tuple[int, Text]]:
 
 def _markdown_blocks(result: RunResult) -> Iterator[str]:
     if result.error:
-        fence = _fence(result.error, 3)
-        yield f"{fence}text\n{_printable(result.error)}\n{fence}"
+        fence = fence_for(result.error, 3)
+        yield f"{fence}text\n{harmless(result.error)}\n{fence}"
     for finding in result.caused:
-        origin = f" (was {_code(finding.previous_address)})" if finding.previous_address else ""
-        yield f"**{finding.action}** {_code(finding.address)}{origin}: {_prose(finding.reason)}"
+        origin = f" (was {code_span(finding.previous_address)})" if finding.previous_address else ""
+        yield f"**{finding.action}** {code_span(finding.address)}{origin}: {prose(finding.reason)}"
         if finding.attributes:
             yield "\n".join(map(_markdown_change, finding.attributes))
     for hazard in result.hazards:
-        addresses = f" {_some([_code(address) for address in hazard.addresses])}" if hazard.addresses else ""
-        yield f"> **{_hazard_title(hazard)}** `{hazard.kind}`: {_prose(hazard.message)}{addresses}"
+        addresses = f" {_some([code_span(address) for address in hazard.addresses])}" if hazard.addresses else ""
+        yield f"> **{_hazard_title(hazard)}** `{hazard.kind}`: {prose(hazard.message)}{addresses}"
     for note in result.notes:
-        yield f"Note: {_prose(note)}"
+        yield f"Note: {prose(note)}"
     for title, findings in _folds(result):
-        rows = [f"- {finding.action} {_code(finding.address)}" for finding in findings[:100]]
+        rows = [f"- {finding.action} {code_span(finding.address)}" for finding in findings[:100]]
         rows += [f"- and {len(findings) - len(rows):,} more"] if len(findings) > len(rows) else []
         yield "\n".join([f"<details><summary>{title}</summary>", "", *rows, "", "</details>"])
 
@@ -128,25 +128,25 @@ def _markdown_blocks(result: RunResult) -> Iterator[str]:
 def _markdown_change(change: AttributeChange) -> str:
     before, after = (v if len(v) <= _LONGEST_CELL else f"{v[:_LONGEST_CELL]}…" for v in (change.before, change.after))
     forces = f" **{_FORCES}**" if change.forces_replacement else ""
-    return f"- {_code(change.path)}: {_code(before)} → {_code(after)}{forces}"
+    return f"- {code_span(change.path)}: {code_span(before)} → {code_span(after)}{forces}"
 
 
-def _fence(text: str, least: int) -> str:
+def fence_for(text: str, least: int) -> str:
     return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
 
 
-def _code(text: str) -> str:
-    text = _printable(text).replace("\n", " ")
-    fence = _fence(text, 1)
+def code_span(text: str) -> str:
+    text = harmless(text).replace("\n", " ")
+    fence = fence_for(text, 1)
     padding = " " if "`" in text or not text.strip() else ""
     return f"{fence}{padding}{text}{padding}{fence}"
 
 
-def _prose(text: str) -> str:
+def prose(text: str) -> str:
     """Any word that is not plain goes in a code span. A backslash would not stop a mention or a bare link."""
     words = (re.fullmatch(r"(.*?)([.,:;]?)", word) for word in text.split())
     return " ".join(
-        word[0] if re.fullmatch(r"[^\W_]*(?:[-',][^\W_]+)*", word[1]) else _code(word[1]) + word[2]
+        word[0] if re.fullmatch(r"[^\W_]*(?:[-',][^\W_]+)*", word[1]) else code_span(word[1]) + word[2]
         for word in words
         if word
     )

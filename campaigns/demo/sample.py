@@ -31,6 +31,10 @@ class Sample:
         return f"git::{(self.folder / 'service').as_uri()}"
 
     @property
+    def queue(self) -> str:
+        return f"git::{(self.folder / 'queue').as_uri()}"
+
+    @property
     def cli_configuration(self) -> Path:
         return self.folder / "cli.tfrc"
 
@@ -49,10 +53,11 @@ def build(folder: Path, host: Host) -> Sample:
         for version in versions:
             host.progress(f"Fetching {source} {version}")
             add_provider(folder / "mirror", source, version, host.home)
-    for tag, files in sources.SERVICE_RELEASES.items():
-        _write(folder / "service", files)
-        _commit(sample, folder / "service", f"Release {tag}")
-        _run(sample, folder / "service", *_GIT, "tag", tag)
+    for module, releases in ("service", sources.SERVICE_RELEASES), ("queue", sources.QUEUE_RELEASES):
+        for tag, files in releases.items():
+            _write(folder / module, files)
+            _commit(sample, folder / module, f"Release {tag}")
+            _run(sample, folder / module, *_GIT, "tag", tag)
     work = folder / "platform"
     _write(work, {".gitignore": ".terraform/\n", ".opentofu-version": f"{ENGINE.version}\n"})
     for name in sources.ENVIRONMENTS:
@@ -67,7 +72,7 @@ def build(folder: Path, host: Host) -> Sample:
 
 def _apply(sample: Sample, engine: Path, root: Path) -> None:
     state = json.dumps(str(sample.folder / "states" / f"{root.name}.tfstate"), ensure_ascii=False)
-    main = sources.MAIN.substitute(service=sample.service, environment=root.name)
+    main = sources.MAIN.substitute(service=sample.service, queue=sample.queue, environment=root.name)
     _write(root, {"versions.tf": sources.VERSIONS.substitute(state=state), "main.tf": main})
     _run(sample, root, str(engine), "init", "-input=false", "-no-color")
     _run(sample, root, str(engine), "apply", "-input=false", "-no-color", "-auto-approve")

@@ -39,8 +39,12 @@ def start_campaigns(sample: Sample, host: Host) -> None:
         return
     scanning.scan(repository.pk, host)()
     everywhere = list(repository.environments.values_list("pk", flat=True))
-    for title, upgrade in {
-        "Upgrade the random provider to 3.9.0": parse_upgrade(UpgradeKind.PROVIDER, "hashicorp/random", "3.9.0"),
-        "Upgrade the service module to v2.0.0": parse_upgrade(UpgradeKind.MODULE, sample.service, "v2.0.0"),
+    for title, upgrades in {
+        "Upgrade the random provider to 3.9.0": [parse_upgrade(UpgradeKind.PROVIDER, "hashicorp/random", "3.9.0")],
+        "Upgrade the service module to v2.0.0": [parse_upgrade(UpgradeKind.MODULE, sample.service, "v2.0.0")],
+        "Upgrade the queue module to v2.0.0, with the null provider": [
+            parse_upgrade(UpgradeKind.MODULE, sample.queue, "v2.0.0"),
+            parse_upgrade(UpgradeKind.PROVIDER, "hashicorp/null", "3.3.0"),
+        ],
     }.items():
-        campaigns.create(repository, [upgrade], everywhere, title=title, by=admin)
+        campaigns.create(repository, upgrades, everywhere, title=title, by=admin)

@@ -3,7 +3,7 @@
 from string import Template
 
 ENVIRONMENTS = ("dev", "preview", "staging", "prod")
-PROVIDERS = {"hashicorp/random": ("3.6.3", "3.9.0"), "hashicorp/null": ("3.3.0",)}
+PROVIDERS = {"hashicorp/random": ("3.6.3", "3.9.0"), "hashicorp/null": ("3.2.4", "3.3.0")}
 
 _SERVICE = Template("""\
 terraform {
@@ -33,6 +33,38 @@ SERVICE_RELEASES = {
     "v2.0.0": {"main.tf": _SERVICE.substitute(host="agent_host")},
 }
 
+_QUEUE = Template("""\
+terraform {
+  required_providers {
+    null = {
+      source  = "hashicorp/null"
+      version = "$null"
+    }
+  }
+}
+
+variable "name" {
+  type = string
+}
+$more
+resource "null_resource" "queue" {
+  triggers = {
+    name = var.name
+  }
+}
+""")
+_FORCE_DESTROY = """
+variable "force_destroy" {
+  type    = bool
+  default = false
+}
+"""
+# The second release drops an input, and needs a provider that the first rules out.
+QUEUE_RELEASES = {
+    "v1.0.0": {"main.tf": _QUEUE.substitute(null="~> 3.2.4", more=_FORCE_DESTROY)},
+    "v2.0.0": {"main.tf": _QUEUE.substitute(null=">= 3.3.0", more="")},
+}
+
 VERSIONS = Template("""\
 terraform {
   backend "local" {
@@ -46,7 +78,7 @@ terraform {
     }
     null = {
       source  = "hashicorp/null"
-      version = "~> 3.3"
+      version = "~> 3.2.4"
     }
   }
 }
@@ -56,6 +88,12 @@ MAIN = Template("""\
 module "service" {
   source      = "$service?ref=v1.0.0"
   environment = "$environment"
+}
+
+module "queue" {
+  source        = "$queue?ref=v1.0.0"
+  name          = "orders-$environment"
+  force_destroy = true
 }
 
 # Replaced in every plan, so this environment never plans clean.

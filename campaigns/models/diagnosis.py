@@ -1,0 +1,53 @@
+import msgspec
+from django.db import models
+
+from campaigns.models.campaign import Campaign
+from campaigns.models.run import Run
+from runners.diagnosis.advice import Advice, TriedRelease
+from runners.spec import Upgrade
+
+
+class Diagnosis(models.Model):
+    """Of one group of identical findings. No gate reads it."""
+
+    campaign = models.ForeignKey("campaigns.Campaign", models.CASCADE, related_name="diagnoses")
+    key = models.CharField(max_length=64, db_index=True)  # digest of the revision, the queue and the findings
+    runs = models.ManyToManyField("campaigns.Run", related_name="diagnoses")
+    content = models.TextField(blank=True)  # an Advice as JSON; empty until a worker is done
+    reusable = models.BooleanField(default=True)  # false if it was not finished, so that a later run asks again
+
+    def __str__(self) -> str:
+        return f"diagnosis {self.pk}"
+
+    def advice(self) -> Advice | None:
+        return msgspec.json.decode(self.content, type=Advice) if self.content else None
+
+
+class ReleaseSearch(models.Model):
+    """The releases around one target, planned in one red run's environment."""
+
+    run = models.ForeignKey("campaigns.Run", models.CASCADE, related_name="searches")
+    upgrade = models.JSONField()
+    versions = models.JSONField(null=True)  # to try, in order; null until they are listed
+    tried = models.JSONField(default=list)
+    ended = models.BooleanField(default=False)
+    note = models.TextField(blank=True)
+
+    def __str__(self) -> str:
+        return f"releases around {self.target()}"
+
+    def target(self) -> Upgrade:
+        return msgspec.convert(self.upgrade, Upgrade)
+
+    def outcomes(self) -> list[TriedRelease]:
+        return msgspec.convert(self.tried, list[TriedRelease])
+
+
+def standing(runs: "models.QuerySet[Run]") -> "models.QuerySet[Run]":
+    """The runs that still count, and so are worth advice."""
+    return runs.filter(
+        rollout__run=models.F("pk"),
+        inputs=models.F("rollout__inputs"),
+        rollout__edition=models.F("rollout__environment__edition"),
+        rollout__campaign__status=Campaign.Status.OPEN,
+    ).order_by("pk")

@@ -1,0 +1,113 @@
+"""Asking why a run is red and which releases nearby pass, and storing the answers. None of it reaches a gate."""
+
+import msgspec
+from django.conf import settings
+
+from campaigns import jobs
+from campaigns.access import Action
+from campaigns.audit import chain
+from campaigns.digests import digest
+from campaigns.errors import Refused
+from campaigns.models import Campaign, Diagnosis, Job, ReleaseSearch, Run, User
+from campaigns.models.diagnosis import standing
+from campaigns.models.stage import DEFAULT_QUEUE
+from campaigns.workflow import campaigns
+from campaigns.workflow.transaction import campaign_attempt, change
+from runners.diagnosis.advice import Advice, Kind, TriedRelease
+from runners.diagnosis.grouping import group_key, needs_diagnosis
+from runners.result import RunResult
+from runners.spec import UpgradeKind
+
+
+def request(run: Run, result: RunResult) -> None:
+    """Called inside the change that stores the verdict."""
+    if not settings.SUGGEST or run.confirms or not needs_diagnosis(result):
+        return
+    rollout, environment, queue = run.rollout, run.rollout.environment, _queue(run)
+    key = digest(run.revision_id, queue, group_key(result, environment.path, environment.engine))
+    diagnosis, is_new = Diagnosis.objects.get_or_create(campaign=rollout.campaign, key=key, reusable=True)
+    diagnosis.runs.add(run)
+    if is_new:
+        jobs.enqueue(Job.Kind.DIAGNOSE, [diagnosis.pk], campaign=rollout.campaign, queue=queue)
+
+
+def store(diagnosis_id: int, advice: Advice) -> None:
+    with change():
+        diagnosis = Diagnosis.objects.select_related("campaign").get(pk=diagnosis_id)
+        found = advice.diagnosis
+        diagnosis.content = msgspec.json.encode(advice).decode()
+        # These may be mended outside the repository, with no new revision.
+        diagnosis.reusable = not advice.notes and not (found and found.kind in (Kind.ACCESS, Kind.BASE_FAILS))
+        diagnosis.save()
+        chain.record(
+            "run.diagnosed",
+            diagnosis,
+            campaign=diagnosis.campaign,
+            cause=found.kind if found else "",
+            proven=any(suggestion.proven for suggestion in advice.suggestions),
+        )
+
+
+def fail(diagnosis_id: int, message: str) -> None:
+    store(diagnosis_id, Advice(notes=(f"The diagnosis could not be finished: {message}",)))
+
+
+def search(campaign: Campaign, run_id: int, position: int, *, by: User) -> None:
+    """`position` is the upgrade's among the campaign's targets."""
+    with campaign_attempt("find a safe release", campaign, by, Action.OPERATE):
+        ended = Run.objects.filter(pk=run_id, rollout__campaign=campaign, passes=False).exclude(verdict="")
+        run, targets = standing(ended).first(), dict(enumerate(campaign.targets()))
+        if run is None or campaign.revising_because:
+            raise Refused("That run passes or no longer counts. Search from a red run of the current revision.")
+        if position not in targets or targets[position].kind not in (UpgradeKind.PROVIDER, UpgradeKind.MODULE):
+            raise Refused("Only a provider or a module has releases to search.")
+        earlier = [each for each in run.searches.all() if each.target() == targets[position]]
+        if not all(each.ended for each in earlier):
+            raise Refused("That search is under way.")
+        ReleaseSearch.objects.filter(pk__in=[each.pk for each in earlier]).delete()
+        made = ReleaseSearch.objects.create(run=run, upgrade=msgspec.to_builtins(targets[position]))
+        chain.record("search.requested", made, by=by, campaign=campaign, environment=run.rollout.environment)
+        _continue(made)
+
+
+def store_search(search_id: int, versions: list[str], tried: TriedRelease | None) -> None:
+    """One release is planned in each job, so that the strip fills as it goes and real runs get in between."""
+    with change():
+        found = ReleaseSearch.objects.get(pk=search_id)
+        found.versions = versions
+        found.tried += [msgspec.to_builtins(tried)] if tried else []
+        found.ended = len(found.tried) >= len(versions)
+        found.save()
+        if found.ended:
+            passing = [each.version for each in found.outcomes() if each.passes]
+            chain.record("search.ended", found, campaign=found.run.rollout.campaign, tried=versions, passing=passing)
+        else:
+            _continue(found)
+
+
+def fail_search(search_id: int, message: str) -> None:
+    ReleaseSearch.objects.filter(pk=search_id).update(ended=True, note=message.replace("\0", ""))
+
+
+def use_release(campaign: Campaign, search_id: int, version: str, *, by: User) -> None:
+    with campaign_attempt("use a release", campaign, by, Action.OPERATE):
+        found = ReleaseSearch.objects.filter(pk=search_id, run__rollout__campaign=campaign).first()
+        if found is None or version not in [each.version for each in found.outcomes() if each.passes]:
+            raise Refused(
+                "That release is not among those that passed. Reload the page, or change the targets by hand."
+            )
+        old, targets = found.target(), campaign.targets()
+        if old not in targets:
+            raise Refused("The targets have changed since that search. Search again.")
+        new = msgspec.structs.replace(old, target=version)
+        campaigns.retarget(campaign, [new if each == old else each for each in targets], by=by)
+
+
+def _continue(found: ReleaseSearch) -> None:
+    jobs.enqueue(Job.Kind.FIND_SAFE, [found.pk], campaign=found.run.rollout.campaign, queue=_queue(found.run))
+
+
+def _queue(run: Run) -> str:
+    """The run's own, since these plans need the same credentials."""
+    stage = run.rollout.stage.stage
+    return stage.queue if stage else DEFAULT_QUEUE

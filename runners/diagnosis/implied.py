@@ -1,0 +1,51 @@
+"""Upgrades that a fix brings with it, by moving a lock file or an engine's version file."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from runners import git
+from runners.host import Host
+from runners.planning.targets import is_target
+from runners.source.constraints import Version
+from runners.source.hcl import Unreadable
+from runners.source.pins import root_pins
+from runners.source.tree import Tree
+from runners.source.upgrades import distinct
+from runners.source.version_files import entries_for
+from runners.spec import EnvironmentSpec, RevisionSpec, Upgrade, UpgradeKind
+
+
+def implied_upgrades(spec: RevisionSpec, host: Host) -> tuple[Upgrade, ...]:
+    """`spec` names a commit. As targets, these are verified and compared with the base like any other."""
+    if not spec.fixes:
+        return ()
+    fixed = spec.branch
+    for fix in spec.fixes:
+        fixed = git.merge(spec.remote, fixed, fix, host)
+    with git.checkout(spec.remote, spec.branch, host) as base, git.checkout(spec.remote, fixed, host) as edited:
+        trees = Tree(base), Tree(edited)
+        moved = [upgrade for environment in spec.environments for upgrade in _moved(*trees, environment)]
+    has_engine = any(upgrade.kind is UpgradeKind.ENGINE for upgrade in spec.upgrades)
+    return distinct(
+        upgrade
+        for upgrade in moved
+        if not (
+            has_engine if upgrade.kind is UpgradeKind.ENGINE else is_target(spec.upgrades, upgrade.kind, upgrade.source)
+        )
+    )
+
+
+def _moved(base: Tree, fixed: Tree, environment: EnvironmentSpec) -> Iterator[Upgrade]:
+    with suppress(Unreadable):  # the revision reports it
+        before, after = (_versions(tree, environment) for tree in (base, fixed))
+        for (kind, source), version in after.items():
+            old, new = Version.maybe(before.get((kind, source), "")), Version.maybe(version)
+            if old and new and new > old and len(new.parts) == 3:
+                yield Upgrade(kind, source, str(new))
+
+
+def _versions(tree: Tree, environment: EnvironmentSpec) -> dict[tuple[UpgradeKind, str], str]:
+    engine, root = environment.engine, tree.resolve(environment.path)
+    named = (entry.version.value for entry in entries_for(tree, root) if entry.engine == engine.name)
+    locked = {(pin.kind, pin.source): pin.locked for pin in root_pins(tree, root).pins if pin.locked}
+    return locked | {(UpgradeKind.ENGINE, engine.name): next(named, engine.version)}

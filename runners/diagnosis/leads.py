@@ -1,0 +1,40 @@
+"""A cause, with what would mend it."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from runners.diagnosis.advice import Cause, Edit, Kind
+from runners.diagnosis.sources import Place
+from runners.engine.diagnostics import Diagnostic
+from runners.spec import Upgrade
+
+_MOST_NAMED = 6
+
+
+@dataclass(frozen=True)
+class Lead:
+    cause: Cause
+    edits: tuple[Edit, ...] = ()
+    upgrades: tuple[Upgrade, ...] = ()  # any one of these may do, the least first
+
+
+def lead(
+    kind: Kind,
+    message: str,
+    place: Place | None = None,
+    *,
+    said: Iterable[Diagnostic | str] = (),
+    edits: Iterable[Edit] = (),
+    question: str = "",
+) -> Lead:
+    place = place or Place()
+    engine_message = "\n".join(dict.fromkeys(map(str, said)))
+    cause = Cause(
+        kind=kind, message=message, file=place.file, line=place.line, engine_message=engine_message, question=question
+    )
+    return Lead(cause, tuple(edits))
+
+
+def some(names: Sequence[str], joint: str = "and") -> str:
+    shown = [*names[:_MOST_NAMED], *([f"{len(names) - _MOST_NAMED:,} more"] if names[_MOST_NAMED:] else [])]
+    return f"{', '.join(shown[:-1])} {joint} {shown[-1]}" if shown[1:] else "".join(shown)

@@ -1,0 +1,49 @@
+"""Resources that a plan deletes at one address and creates at another."""
+
+from collections.abc import Collection, Iterator
+
+from runners.diagnosis import pairing
+from runners.diagnosis.advice import Kind, Move
+from runners.diagnosis.leads import Lead, lead, some
+from runners.diagnosis.sources import Place, Source
+from runners.result import Action
+from runners.verdict.addresses import block_of, keys_of
+from runners.verdict.entries import Values
+from runners.verdict.plan import Plan
+
+
+def rename_leads(plan: Plan, caused: Collection[str], source: Source) -> Iterator[Lead]:
+    """`caused` holds masked addresses, so an instance whose key is a secret is never paired."""
+    deleted, created = [], []
+    for entry in plan.entries.values():
+        if entry.address in caused and not entry.deposed and entry.action in (Action.DELETE, Action.CREATE):
+            values = Values(entry)
+            if entry.action is Action.DELETE:
+                deleted.append(pairing.Instance(entry.address, values.before, provider=entry.provider))
+            else:
+                created.append(pairing.Instance(entry.address, values.after, values.unknown, entry.provider))
+    found = pairing.pair(deleted, created)
+    stored = [plan.moves.get(address, address) for address, _ in plan.managed]
+    for old, new in pairing.moves(found.pairs, stored):
+        what = "renamed" if keys_of(old) == keys_of(new) else "re-keyed"
+        message = f"{old} was {what} to {new}: the two have the same type and the same known values."
+        calls = block_of(new).module
+        move = Move(old=old, new=new, module=source.identity(calls[:1]) if calls else "")
+        yield lead(Kind.RENAMED, message, _place(source, new), edits=[move])
+    for doubt in found.doubts:
+        olds, news = some(doubt.deleted), some(doubt.created)
+        why = "Their values do not tell them apart" if doubt.alike else "They are of one type, but their values differ"
+        question = f"Which of {olds} became which of {news}, if any?"
+        if len(doubt.deleted) == len(doubt.created) == 1:
+            question = f"Is {news} the same object as {olds}?"
+        yield lead(
+            Kind.RENAMED,
+            f"The plan deletes {olds} and creates {news}. {why}, so no move is proposed.",
+            _place(source, doubt.created[0]),
+            question=f"{question} Write a moved block for each pair.",
+        )
+
+
+def _place(source: Source, address: str) -> Place:
+    block = block_of(address)
+    return source.block_place(block.module, block.name)

@@ -1,0 +1,88 @@
+"""Constraints that conflict, engines that are too old, and the upgrades that would meet them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from runners.diagnosis.advice import Kind
+from runners.diagnosis.leads import Lead, lead
+from runners.diagnosis.sources import Place
+from runners.diagnosis.trials import Built, Trials
+from runners.errors import Cancelled, RunnerError
+from runners.planning.targets import is_admitted, upgrade_for, upgraded_engine
+from runners.source.constraints import Dialect, InvalidConstraint, Version, clauses
+from runners.source.pins import KNOWN_RELEASES
+from runners.source.refs import Tag, parse_tag
+from runners.spec import Engine, Upgrade, UpgradeKind
+from runners.versions import available_versions
+
+
+def conflict_leads(built: Built, trials: Trials, error: str) -> Iterator[Lead]:
+    """The revision has read every constraint already. `error` is the run's, and holds the engine's words if it ran."""
+    conflicts = [each for each in built.patch.conflicts if trials.environment.name in each.environments]
+    engine = upgraded_engine(trials.environment.engine, built.spec.upgrades)
+    for conflict in conflicts:
+        remedy, kind = conflict.remedy, Kind.CONSTRAINT_CONFLICT
+        if remedy and remedy.kind is UpgradeKind.ENGINE and _asks_for_newer(conflict.needs, engine):
+            kind = Kind.ENGINE_TOO_OLD
+        said = [] if built.spec.footprint.error else [error]
+        found = lead(kind, conflict.message, Place(conflict.file, conflict.line), said=said)
+        needs = [each.needs for each in conflicts if each.remedy == remedy]
+        # A target that was asked for is not overruled here. That is the search for a safe release.
+        if remedy and not upgrade_for(trials.spec.upgrades, remedy.kind, remedy.source):
+            found = replace(found, upgrades=_choices(remedy, needs, built, trials))
+        yield found
+
+
+def newer_engines(engine: Engine, needs: Sequence[str] = ()) -> tuple[Upgrade, ...]:
+    """Among the releases that Lockstep is tested with."""
+    return _above(
+        Upgrade(UpgradeKind.ENGINE, engine.name), KNOWN_RELEASES[engine.name], parse_tag(engine.version), needs
+    )
+
+
+def offered(upgrade: Upgrade, trials: Trials) -> list[str]:
+    environment = trials.environment
+    engine = upgraded_engine(environment.engine, trials.spec.upgrades)
+    source = trials.address(upgrade) if upgrade.kind is UpgradeKind.MODULE else upgrade.source
+    return available_versions(
+        upgrade.kind,
+        source,
+        engine=engine,
+        host=trials.host,
+        remote=trials.spec.remote,
+        variables=environment.variables,
+    )
+
+
+def _choices(remedy: Upgrade, needs: Sequence[str], built: Built, trials: Trials) -> tuple[Upgrade, ...]:
+    try:
+        if remedy.kind is UpgradeKind.ENGINE:
+            engine = upgraded_engine(trials.environment.engine, built.spec.upgrades)
+            known = newer_engines(engine, needs)
+            return known or _above(remedy, offered(remedy, trials), parse_tag(engine.version), needs)
+        tried = upgrade_for(built.spec.upgrades, remedy.kind, remedy.source)
+        current = parse_tag(tried.target) if tried else trials.in_use(remedy)
+        return _above(remedy, offered(remedy, trials), current, needs)
+    except Cancelled:
+        raise
+    except RunnerError:  # the conflict is still worth telling
+        return ()
+
+
+def _above(remedy: Upgrade, versions: Sequence[str], current: Tag | None, needs: Sequence[str]) -> tuple[Upgrade, ...]:
+    tags = [
+        tag
+        for tag in filter(None, map(parse_tag, versions))
+        if (current is None or (tag.product == current.product and tag.version > current.version))
+        and is_admitted(tag.number, needs, Dialect(remedy.kind))
+    ]
+    return tuple(Upgrade(remedy.kind, remedy.source, str(tag)) for tag in sorted(tags, key=lambda tag: tag.version))
+
+
+def _asks_for_newer(constraint: str, engine: Engine) -> bool:
+    version = Version.parse(engine.version)
+    try:
+        unmet = [each for each in clauses(constraint, Dialect.ENGINE) if not each.holds(version, Dialect.ENGINE)]
+    except InvalidConstraint:
+        return False
+    return any(each.version > version or each.operator == ">" for each in unmet)

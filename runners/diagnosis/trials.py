@@ -1,0 +1,144 @@
+"""The upgrade of one environment, built and planned in scratch with edits or other targets."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from runners import git, revision
+from runners.diagnosis import editing
+from runners.diagnosis.advice import Recipe
+from runners.errors import Cancelled, RunnerError, TransientError
+from runners.git.commits import UNDATED
+from runners.host import Host
+from runners.result import RunResult
+from runners.run import run
+from runners.source.addresses import SourceKind
+from runners.source.pins import Pin, root_pins
+from runners.source.refs import Tag, parse_tag
+from runners.source.scope import matches
+from runners.source.tree import Tree
+from runners.spec import (
+    EnvironmentSpec,
+    FileChange,
+    Footprint,
+    Patch,
+    Remote,
+    RevisionSpec,
+    RunSpec,
+    Upgrade,
+    UpgradeKind,
+)
+
+
+@dataclass(frozen=True)
+class Built:
+    patch: Patch
+    spec: RunSpec
+
+
+class Trials:
+    """`spec` names a commit, not a branch, and one environment."""
+
+    def __init__(self, spec: RevisionSpec, host: Host) -> None:
+        self.spec, self.host = replace(spec, edit_everything=True), host
+        self._built: dict[tuple[Recipe, tuple[Upgrade, ...]], Built] = {}
+        self._results: dict[tuple[Recipe, tuple[Upgrade, ...]], RunResult] = {}
+
+    @property
+    def environment(self) -> EnvironmentSpec:
+        return self.spec.environments[0]
+
+    @cached_property
+    def fixed(self) -> str:
+        """The base with the fixes that it has already."""
+        commit = self.spec.branch
+        for fix in self.spec.fixes:
+            commit = git.merge(self.spec.remote, commit, fix, self.host)
+        return commit
+
+    def edited(self, recipe: Recipe) -> str:
+        return commit_recipe(self.spec.remote, self.fixed, recipe, self.host)
+
+    def build(self, recipe: Recipe, upgrades: tuple[Upgrade, ...]) -> Built:
+        if (recipe, upgrades) not in self._built:
+            edited = self.edited(recipe)
+            fixes = () if edited == self.spec.branch else (edited,)
+            patch = revision.build(replace(self.spec, fixes=fixes, upgrades=upgrades), self.host)
+            spec = RunSpec(
+                remote=self.spec.remote,
+                base_commit=patch.base_commit,
+                changes=patch.changes,
+                upgrades=upgrades,
+                environment=self.environment,
+                footprint=patch.footprints[0],
+            )
+            self._built[recipe, upgrades] = Built(patch, spec)
+        return self._built[recipe, upgrades]
+
+    def run(self, recipe: Recipe, upgrades: tuple[Upgrade, ...]) -> RunResult:
+        """The same run that makes verdicts."""
+        if (recipe, upgrades) not in self._results:
+            try:
+                result = run(self.build(recipe, upgrades).spec, self.host)
+            except Cancelled:
+                raise
+            except RunnerError as error:
+                result = RunResult.failure(str(error), transient=isinstance(error, TransientError))
+            self._results[recipe, upgrades] = result
+        return self._results[recipe, upgrades]
+
+    def in_use(self, upgrade: Upgrade) -> Tag | None:
+        """The oldest release of a provider or module that the base uses."""
+        written = (pin.locked or pin.constraint for pin in self._pins if matches(pin, upgrade))
+        tags = [tag for tag in map(parse_tag, written) if tag and tag.is_release]
+        if not tags:
+            base = self.build(Recipe(), self.spec.upgrades).spec.footprint.base
+            versions = [each.version for each in base.providers if each.source.endswith(upgrade.source)]
+            versions += [each.version for each in base.modules if each.package == upgrade.source]
+            tags = list(filter(None, map(parse_tag, versions)))
+        return min(tags, key=lambda tag: tag.version, default=None)
+
+    def address(self, upgrade: Upgrade) -> str:
+        """Where to ask for a module's releases. A package's name leaves out how git reaches it."""
+        sources = (pin.module for pin in self._pins if matches(pin, upgrade) and pin.module)
+        return next((f"git::{each.clone_url}" for each in sources if each.kind is SourceKind.GIT), upgrade.source)
+
+    @cached_property
+    def _pins(self) -> tuple[Pin, ...]:
+        with git.checkout(self.spec.remote, self.spec.branch, self.host) as folder:
+            return root_pins(folder, self.environment.path).pins
+
+
+def used_upgrades(upgrades: Iterable[Upgrade], footprint: Footprint) -> tuple[Upgrade, ...]:
+    """Without those that only other environments use, which a revision of this one alone would refuse."""
+    upgrades, releases = tuple(upgrades), footprint.upgraded
+    sources = [*(each.source for each in releases.providers), *(each.package for each in releases.modules)]
+    used = [
+        upgrade
+        for upgrade in upgrades
+        if upgrade.kind in (UpgradeKind.ENGINE, UpgradeKind.INIT_UPGRADE)
+        or any(source.endswith(upgrade.source) for source in sources)
+    ]
+    return upgrades if footprint.error or not used else tuple(used)
+
+
+def commit_recipe(remote: Remote, commit: str, recipe: Recipe, host: Host) -> str:
+    """In this host's mirror alone. It is the commit itself where the edits change nothing."""
+    if not recipe.edits:
+        return commit
+    with git.checkout(remote, commit, host) as folder:
+        contents = editing.apply(Tree(folder), recipe)
+    return commit_contents(remote, commit, contents, host)
+
+
+def commit_contents(remote: Remote, commit: str, contents: Mapping[str, bytes | None], host: Host) -> str:
+    if not contents:
+        return commit
+    blobs = git.list_blobs(remote, commit, host)
+    changes = [
+        FileChange(path=path, content=content, mode=blobs[path][0] if path in blobs else "100644")
+        for path, content in contents.items()
+    ]
+    return git.commit_changes(remote, commit, changes, message="Fix", when=UNDATED, host=host)
