@@ -41,7 +41,8 @@ def scan(repository_id: int, host: Host) -> Store:
                 root = roots[environment.pk] = _root(tree, environment)
                 if root and branch != base:
                     problems += [replace(problem, file=f"{branch}:{problem.file}") for problem in root.problems]
-    pins = (pin for root in (*found.environments, *filter(None, roots.values())) for pin in root.pins)
+    pins = [pin for proposal in found.environments for pin in proposal.pins]
+    pins += (pin for root in roots.values() if root for pin in root.pins)
     findings = scans.Findings(repository.url, base, heads, found, roots, sorted(set(problems)), _addresses(pins))
     return partial(scans.store, repository_id, findings)
 

@@ -9,7 +9,7 @@ from campaigns import jobs
 from campaigns.audit import chain
 from campaigns.digests import digest
 from campaigns.models import Campaign, Environment, Job, Pin, Repository, Stage
-from campaigns.workflow import deliveries, progress, rebuild, versions
+from campaigns.workflow import deliveries, fixes, progress, rebuild, versions
 from campaigns.workflow.transaction import change
 from runners.source import discovery
 from runners.source.pins import RootPins
@@ -57,6 +57,7 @@ def follow(repository_id: int, heads: Mapping[str, str]) -> None:
         if repository is None:
             return
         deliveries.watch(repository)
+        fixes.look_again(repository)
         unscanned = heads != repository.scanned_heads
         if unscanned or repository.scan_error:
             jobs.enqueue(Job.Kind.SCAN, [repository.pk])

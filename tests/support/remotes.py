@@ -9,7 +9,7 @@ import subprocess
 import threading
 import zipfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -24,8 +24,9 @@ def serve(answer, certificate: Path | None = None) -> Iterator[str]:
             self.send_response(status)
             for name, value in {**headers, "Content-Length": len(body)}.items():
                 self.send_header(name, str(value))
-            self.end_headers()
-            self.wfile.write(body)
+            with suppress(ConnectionError):  # the client may have been ended
+                self.end_headers()
+                self.wfile.write(body)
 
         do_POST = do_GET
 

@@ -163,7 +163,7 @@ class EnvironmentForm(forms.ModelForm[Environment]):
 class BulkForm(forms.Form):
     stage = forms.ModelChoiceField(Stage.objects.all(), required=False, empty_label="No stage")
     environments = forms.ModelMultipleChoiceField(Environment.objects.all(), required=False)
-    pattern = forms.CharField(required=False, max_length=300, label="The ticked, and names that match")
+    pattern = forms.CharField(required=False, max_length=300, label="Also those named")
     pattern.widget.attrs["placeholder"] = "*/qa"
 
     def chosen(self, repository: Repository) -> list[int]:

@@ -76,7 +76,7 @@ class UpgradesForm(forms.Form):
             listed.setdefault(f"{source.kind}:{source.name}", []).append(source)
         for key in dict.fromkeys([*listed, *values]):
             kind, _, name = key.partition(":")
-            if kind in _LISTED and name:
+            if kind in _LISTED and name and name.isprintable():
                 self.fields[key] = forms.CharField(required=False, max_length=200, label=f"Target for {name}")
                 products = listed.get(key, [])
                 now = [use.label for source in products for use in source.uses]
