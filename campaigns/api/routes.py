@@ -45,7 +45,7 @@ class Api(NinjaAPI):
             pattern.callback = _in_json(pattern.callback)
         return [*known], app, namespace
 
-    def get_openapi_schema(self, **options: Any) -> Any:  # type: ignore[override]
+    def get_openapi_schema(self, **options: Any) -> Any:
         schema = super().get_openapi_schema(**options)
         for operations in schema["paths"].values():
             for operation in operations.values():
@@ -90,7 +90,7 @@ def _for_readers(view: View) -> View:
     """The description takes a session as well as a token, since a browser reads it."""
 
     @require_safe
-    @csp_update({"img-src": [SELF, "data:"]})  # type: ignore[untyped-decorator]
+    @csp_update({"img-src": [SELF, "data:"]})
     def guarded(request: HttpRequest, **arguments: Any) -> HttpResponseBase:
         if isinstance(request.user, User):
             access.require(request.user, access.Action.READ)
@@ -100,7 +100,7 @@ def _for_readers(view: View) -> View:
             raise AuthenticationError
         return view(request, **arguments)
 
-    return guarded  # type: ignore[no-any-return]
+    return guarded
 
 
 api = Api(
