@@ -37,7 +37,8 @@ def store(diagnosis_id: int, advice: Advice) -> None:
         found = advice.diagnosis
         diagnosis.content = msgspec.json.encode(advice).decode()
         # These may be mended outside the repository, with no new revision.
-        diagnosis.reusable = not advice.notes and not (found and found.kind in (Kind.ACCESS, Kind.BASE_FAILS))
+        outside = found and any(cause.kind in (Kind.ACCESS, Kind.BASE_FAILS) for cause in found.causes)
+        diagnosis.reusable = not (advice.notes or outside)
         diagnosis.save()
         chain.record(
             "run.diagnosed",

@@ -62,7 +62,8 @@ class ArgumentEdit(Struct, frozen=True, kw_only=True, tag="argument"):
 
     def __str__(self) -> str:
         name = ".".join((*self.within, self.name))
-        place = f"calls of {self.subject}" if self.block == "module" else self.subject
+        short = self.subject.rpartition("/")[2] if "::" in self.subject else self.subject
+        place = f"calls of the {short} module" if self.block == "module" else self.subject
         return f"rename {name} to {self.new_name} in {place}" if self.new_name else f"delete {name} from {place}"
 
 

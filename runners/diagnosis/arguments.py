@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from runners.diagnosis.advice import ArgumentEdit, Kind
 from runners.diagnosis.editing import nested_name
 from runners.diagnosis.leads import Lead, lead
-from runners.diagnosis.sources import Source
+from runners.diagnosis.sources import Place, Source
 from runners.engine.diagnostics import Diagnostic
 from runners.source import hcl
 
@@ -16,25 +17,35 @@ _READ_ONLY = re.compile(
     r"Read-Only Attribute|unconfigurable attribute|Computed attributes? cannot be set|Invalid or unknown key",
     re.IGNORECASE,
 )
+_NO_TYPE = re.compile(r"Invalid (resource type|data source)$")
 _ENGINES_OWN = {"lifecycle", "provisioner", "connection"}
 
 
 def argument_leads(source: Source, errors: Sequence[Diagnostic]) -> Iterator[Lead]:
     for error in errors:
-        read_only = _READ_ONLY.search(error.summary)
-        file = source.parse(error.file) if error.file and (read_only or _REMOVED.search(error.summary)) else None
+        is_about_schema = any(pattern.search(error.summary) for pattern in (_REMOVED, _READ_ONLY, _NO_TYPE))
+        file = source.parse(error.file) if error.file and is_about_schema else None
         for block in file.blocks("resource", "data", "provider") if file else ():
-            path = _path_to(block, error.line) if block.labels and _spans(block, error.line) else ()
-            if not path or path[0] in _ENGINES_OWN:
-                continue
-            place = source.place(error.file, error.line)
-            name = ".".join(block.labels if block.type == "resource" else (block.type, *block.labels))
-            refusal = "is read-only in" if read_only else "is not accepted by"
-            message = f"{name} sets {'.'.join(path)} at {place}, which {refusal} the provider after the upgrade."
-            if not place.editable:
-                message += " That file is a module's own, so the module and the provider must move together."
-            edit = ArgumentEdit(block=block.type, subject=block.labels[0], within=path[:-1], name=path[-1])
-            yield lead(Kind.PROVIDER_ARGUMENT, message, place, said=[error], edits=[edit] if place.editable else [])
+            if block.labels and _spans(block, error.line):
+                yield from _refusal(block, error, source.place(error.file, error.line))
+
+
+def _refusal(block: hcl.Block, error: Diagnostic, place: Place) -> Iterator[Lead]:
+    name = ".".join(block.labels if block.type == "resource" else (block.type, *block.labels))
+    if _NO_TYPE.search(error.summary):
+        message, edits = f"The provider has no {block.labels[0]} after the upgrade, and {place} declares {name}.", []
+    elif (path := _path_to(block, error.line)) and path[0] not in _ENGINES_OWN:
+        refusal = "is read-only in" if _READ_ONLY.search(error.summary) else "is not accepted by"
+        message = f"{name} sets {'.'.join(path)} at {place}, which {refusal} the provider after the upgrade."
+        edits = [ArgumentEdit(block=block.type, subject=block.labels[0], within=path[:-1], name=path[-1])]
+    else:
+        return
+    if place.editable:
+        yield lead(Kind.PROVIDER_ARGUMENT, message, place, said=[error], edits=edits)
+    else:
+        message += " That file is a module's own, so the module and the provider must move together."
+        found = lead(Kind.PROVIDER_ARGUMENT, message, place, said=[error])
+        yield replace(found, in_module=error, provider=block.labels[0].partition("_")[0])
 
 
 def _spans(block: hcl.Block, line: int) -> bool:

@@ -6,14 +6,15 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from runners.diagnosis.advice import Cause, Kind, Recipe
-from runners.diagnosis.examination import Examined, Examiner, access_lead
+from runners.diagnosis.examination import Examiner, access_lead
+from runners.diagnosis.experiments import with_experiments
 from runners.diagnosis.grouping import needs_diagnosis
 from runners.diagnosis.leads import Lead, lead
-from runners.diagnosis.requirements import conflict_leads, newer_engines
+from runners.diagnosis.requirements import conflict_leads
 from runners.diagnosis.trials import Trials
-from runners.planning.targets import upgraded_engine
+from runners.errors import TransientError
 from runners.result import RunResult, Verdict
-from runners.spec import Upgrade, UpgradeKind
+from runners.spec import Upgrade
 
 MOST_STEPS = 6
 
@@ -69,42 +70,18 @@ class Chain:
         result = self.result
         if result.transient:
             return [access_lead(result.error)]
-        built = self.trials.build(self.recipe, self.upgrades)
+        try:
+            built = self.trials.build(self.recipe, self.upgrades)
+        except TransientError as error:
+            return [access_lead(str(error))]
         conflicts = list(conflict_leads(built, self.trials, result.error)) if result.verdict is Verdict.ERROR else []
-        examined = Examined() if built.spec.footprint.error else self.examiner.examine(built.spec, result)
-        if any(each.cause.kind in (Kind.BASE_FAILS, Kind.ACCESS) for each in examined.leads):
-            return examined.leads + [Lead(each.cause) for each in conflicts]
+        leads = [] if built.spec.footprint.error else self.examiner.examine(built.spec, result)
+        if any(each.cause.kind in (Kind.BASE_FAILS, Kind.ACCESS) for each in leads):
+            return leads + [Lead(each.cause) for each in conflicts]
         if conflicts:
             return conflicts
-        if any(each.edits for each in examined.leads):
-            return examined.leads  # the other errors may follow from these, and show at the next step if not
-        leads = examined.leads + self._unexplained(examined)
+        if any(each.edits for each in leads):  # the other errors may follow from these, and show next if not
+            return [each for each in leads if each.cause.kind is not Kind.UNKNOWN]
         if not leads and result.error:
             return [lead(Kind.UNKNOWN, "Lockstep has no explanation beyond the run's error.", said=[result.error])]
-        return leads
-
-    def _unexplained(self, examined: Examined) -> list[Lead]:
-        """A module may use newer syntax without saying so. Only trying a newer engine can tell."""
-        engine = upgraded_engine(self.trials.environment.engine, self.upgrades)
-        is_free = not any(upgrade.kind is UpgradeKind.ENGINE for upgrade in self.trials.spec.upgrades)
-        newer = newer_engines(engine) if examined.in_modules and is_free else ()
-        places = [f"{error.file}:{error.line}" for error in examined.in_modules]
-        others = [upgrade for upgrade in self.upgrades if upgrade.kind is not UpgradeKind.ENGINE]
-        outcomes = []
-        for upgrade in dict.fromkeys(newer[:1] + newer[-1:]):
-            error, name = self.trials.run(self.recipe, (*others, upgrade)).error, f"{upgrade.source}@{upgrade.target}"
-            if any(place in error for place in places):
-                outcomes.append(f"{name} was tried, and fails there too.")
-            elif error and f"{upgrade.source} plan failed" not in error:
-                outcomes.append(f"{name} could not be tried: {error.splitlines()[0]}")
-            else:
-                first = next(
-                    e.cause for e in examined.unexplained if str(examined.in_modules[0]) == e.cause.engine_message
-                )
-                message = f"{engine} rejects {first.file}:{first.line}, and {name} accepts it. "
-                message += "The module does not declare that it needs a newer engine."
-                return [Lead(replace(first, kind=Kind.ENGINE_TOO_OLD, message=message), upgrades=(upgrade,))]
-        return [
-            Lead(replace(each.cause, message=" ".join([each.cause.message, *outcomes])))
-            for each in examined.unexplained
-        ]
+        return with_experiments(leads, self.trials, self.recipe, self.upgrades)

@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 
 import msgspec
 
@@ -36,13 +36,6 @@ _PROTECTED = "Instance cannot be destroyed"
 _MOST_REPLACEMENTS = 50
 
 
-@dataclass(frozen=True)
-class Examined:
-    leads: list[Lead] = field(default_factory=list)
-    unexplained: list[Lead] = field(default_factory=list)  # the engine's errors that no lead accounts for
-    in_modules: list[Diagnostic] = field(default_factory=list)  # those of them inside a module that is fetched
-
-
 def access_lead(error: str) -> Lead:
     message = "The failure concerns credentials, the backend or the network, so the upgrade is not at fault."
     return lead(Kind.ACCESS, f"{message} Mend that and plan again.", said=[error])
@@ -56,12 +49,12 @@ class Examiner:
         self._base_plans = False
         self._init_errors: dict[Side, RunnerError] = {}
 
-    def examine(self, spec: RunSpec, result: RunResult) -> Examined:
+    def examine(self, spec: RunSpec, result: RunResult) -> list[Lead]:
         self._init_errors.clear()
         with Planner(spec, self._host, self._scrubber) as planner:
             if result.verdict is Verdict.ERROR:
                 return self._failure(spec, planner)
-            return Examined(list(self._changes(spec, planner, result)))
+            return list(self._changes(spec, planner, result))
 
     def _changes(self, spec: RunSpec, planner: Planner, result: RunResult) -> Iterator[Lead]:
         actions = {finding.action for finding in result.caused}
@@ -74,31 +67,25 @@ class Examiner:
             for finding in replaced[:_MOST_REPLACEMENTS]:
                 yield from replacement_leads(finding.address, finding.attributes, base, upgraded)
 
-    def _failure(self, spec: RunSpec, planner: Planner) -> Examined:
+    def _failure(self, spec: RunSpec, planner: Planner) -> list[Lead]:
         base, upgraded = (self._source(spec, planner, side) for side in (Side.BASE, Side.UPGRADED))
         # The base goes first, since its plan marks secrets that the upgrade's failure may quote.
         base_error = None if self._base_plans else self._error(planner, Side.BASE)
         self._base_plans = base_error is None
         error = self._error(planner, Side.UPGRADED)
         if base_error:
-            return Examined([self._base_lead(base_error, error, base)])
+            return [self._base_lead(base_error, error, base)]
         if isinstance(error, TransientError):
-            return Examined([access_lead(str(error))])
+            return [access_lead(str(error))]
         if error is None:
             empty = not read_state(planner.stored_state()).managed
-            return Examined([access_lead("The stored state holds no managed resource.")] if empty else [])
+            return [access_lead("The stored state holds no managed resource.")] if empty else []
         errors = _errors(error)
         leads = [*input_leads(base, upgraded, errors), *argument_leads(upgraded, errors)]
         if protected := [each for each in errors if each.summary == _PROTECTED]:
             _failure_of(lambda: leads.extend(self._protected(planner, protected, base, upgraded)))
         rest = [each for each in errors if not any(str(each) in found.cause.engine_message for found in leads)]
-        places = {each: upgraded.place(each.file, each.line) if each.file else None for each in rest}
-        message = "The base plans and the upgrade does not. Lockstep has no explanation beyond the engine's message."
-        return Examined(
-            leads,
-            [lead(Kind.UNKNOWN, message, place, said=[each]) for each, place in places.items()],
-            [each for each, place in places.items() if place and not place.editable and each not in protected],
-        )
+        return leads + [_unexplained(each, upgraded) for each in rest]
 
     def _base_lead(self, base_error: RunnerError, error: RunnerError | None, base: Source) -> Lead:
         said = _errors(base_error)
@@ -149,6 +136,13 @@ class Examiner:
         stored = {each.name: each.value for each in environment.variables if each.kind is VariableKind.ENV}
         secrets.learn_source(self._scrubber, source.tree, {**os.environ, **stored})
         return source
+
+
+def _unexplained(error: Diagnostic, source: Source) -> Lead:
+    place = source.place(error.file, error.line) if error.file else None
+    message = "The base plans and the upgrade does not. Lockstep has no explanation beyond the engine's message."
+    found = lead(Kind.UNKNOWN, message, place, said=[error])
+    return replace(found, in_module=error) if place and not place.editable and error.summary != _PROTECTED else found
 
 
 def _errors(error: RunnerError) -> list[Diagnostic]:

@@ -16,6 +16,8 @@ class Lead:
     cause: Cause
     edits: tuple[Edit, ...] = ()
     upgrades: tuple[Upgrade, ...] = ()  # any one of these may do, the least first
+    in_module: Diagnostic | None = None  # an error in a fetched module, which no edit here can mend
+    provider: str = ""  # the local name of the provider that gave that error
 
 
 def lead(

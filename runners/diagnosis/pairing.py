@@ -1,6 +1,6 @@
 """Which delete is which create under another address. A wrong `moved` block can pass a plan, so a tie stays open."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -24,6 +24,10 @@ class Instance:
         return self.provider, block_of(self.address).name.partition(".")[0]
 
     @cached_property
+    def module(self) -> str:
+        return split(self.address)[0]
+
+    @cached_property
     def parts(self) -> frozenset[tuple[str, object]]:
         """The parts of an address that a rename may leave alone."""
         block, (module, rest) = block_of(self.address), split(self.address)
@@ -44,36 +48,64 @@ class Pairing:
     doubts: list[Doubt] = field(default_factory=list)
 
 
+Fitting = dict[Instance, list[Instance]]  # each delete's creates, and each create's deletes
+
+
 def pair(deleted: Iterable[Instance], created: Iterable[Instance]) -> Pairing:
     by_type: dict[tuple[str, str], tuple[list[Instance], list[Instance]]] = defaultdict(lambda: ([], []))
     for side, instances in enumerate((deleted, created)):
         for instance in instances:
             by_type[instance.type][side].append(instance)
-    pairing = Pairing()
-    for olds, news in by_type.values():
+    pairing, fitting = Pairing(), Fitting()
+    for kind, (olds, news) in list(by_type.items()):
         if len(olds) * len(news) > MOST_COMPARISONS:
-            pairing.doubts.append(_doubt(olds, news, alike=True))
+            pairing.doubts.append(_doubt(*by_type.pop(kind), alike=True))
         else:
-            _pair_one_type(olds, news, pairing)
+            fitting |= _fitting(olds, news)
+    _follow_modules([old for olds, _ in by_type.values() for old in olds], fitting)
+    for olds, news in by_type.values():
+        _pair_one_type(olds, news, fitting, pairing)
     return pairing
 
 
-def _pair_one_type(olds: list[Instance], news: list[Instance], pairing: Pairing) -> None:
-    fitting: dict[Instance, list[Instance]] = {instance: [] for instance in (*olds, *news)}
+def _fitting(olds: list[Instance], news: list[Instance]) -> Fitting:
+    fitting: Fitting = {instance: [] for instance in (*olds, *news)}
     for old in olds:
         for new in news:
             if fits(old.values, new.values, new.unknown):
                 fitting[old].append(new)
                 fitting[new].append(old)
-    best = {instance: _closest(instance, others) for instance, others in fitting.items()}
+    return fitting
+
+
+def _follow_modules(olds: list[Instance], fitting: Fitting) -> None:
+    """Where values alone show that one module instance became another, its other resources went with it."""
+    links = {
+        (old.module, fitting[old][0].module)
+        for old in olds
+        if len(fitting[old]) == 1 and len(fitting[fitting[old][0]]) == 1
+    }
+    sources, targets = Counter(source for source, _ in links), Counter(target for _, target in links)
+    certain = {link for link in links if link[0] != link[1] and sources[link[0]] == targets[link[1]] == 1}
+    if not certain:
+        return
+    deleted = set(olds)
+    for instance, others in fitting.items():
+        ends = ((instance, other) if instance in deleted else (other, instance) for other in others)
+        along = [other for other, (old, new) in zip(others, ends, strict=True) if (old.module, new.module) in certain]
+        others[:] = along or others
+
+
+def _pair_one_type(olds: list[Instance], news: list[Instance], fitting: Fitting, pairing: Pairing) -> None:
+    best = {instance: _closest(instance, fitting[instance]) for instance in (*olds, *news)}
     pairs = [(old, match) for old in olds if (match := best[old]) and best[match] is old]
     pairing.pairs += ((old.address, new.address) for old, new in pairs)
     paired = {instance for both in pairs for instance in both}
-    tied = {each for each, others in fitting.items() if each not in paired and not paired.issuperset(others)}
+    tied = {each for each in best if each not in paired and not paired.issuperset(fitting[each])}
     for alike in True, False:
         left = [[each for each in side if each not in paired and (each in tied) == alike] for side in (olds, news)]
         if all(left):
-            pairing.doubts.append(_doubt(*left, alike=alike))
+            pairing.doubts.append(_doubt(left[0], left[1], alike=alike))
 
 
 def _closest(instance: Instance, others: Sequence[Instance]) -> Instance | None:

@@ -29,7 +29,7 @@ def conflict_leads(built: Built, trials: Trials, error: str) -> Iterator[Lead]:
         needs = [each.needs for each in conflicts if each.remedy == remedy]
         # A target that was asked for is not overruled here. That is the search for a safe release.
         if remedy and not upgrade_for(trials.spec.upgrades, remedy.kind, remedy.source):
-            found = replace(found, upgrades=_choices(remedy, needs, built, trials))
+            found = replace(found, upgrades=_choices(remedy, needs, built.spec.upgrades, trials))
         yield found
 
 
@@ -38,6 +38,13 @@ def newer_engines(engine: Engine, needs: Sequence[str] = ()) -> tuple[Upgrade, .
     return _above(
         Upgrade(UpgradeKind.ENGINE, engine.name), KNOWN_RELEASES[engine.name], parse_tag(engine.version), needs
     )
+
+
+def newer_providers(name: str, upgrades: Sequence[Upgrade], trials: Trials) -> tuple[Upgrade, ...]:
+    """Of the provider that the root knows by this name, if there is just one."""
+    pins = (pin for pin in trials.pins if pin.kind is UpgradeKind.PROVIDER)
+    sources = {pin.source for pin in pins if name in (pin.name, pin.source.rpartition("/")[2])}
+    return _choices(Upgrade(UpgradeKind.PROVIDER, min(sources)), (), upgrades, trials) if len(sources) == 1 else ()
 
 
 def offered(upgrade: Upgrade, trials: Trials) -> list[str]:
@@ -54,13 +61,13 @@ def offered(upgrade: Upgrade, trials: Trials) -> list[str]:
     )
 
 
-def _choices(remedy: Upgrade, needs: Sequence[str], built: Built, trials: Trials) -> tuple[Upgrade, ...]:
+def _choices(remedy: Upgrade, needs: Sequence[str], upgrades: Sequence[Upgrade], trials: Trials) -> tuple[Upgrade, ...]:
     try:
         if remedy.kind is UpgradeKind.ENGINE:
-            engine = upgraded_engine(trials.environment.engine, built.spec.upgrades)
+            engine = upgraded_engine(trials.environment.engine, upgrades)
             known = newer_engines(engine, needs)
             return known or _above(remedy, offered(remedy, trials), parse_tag(engine.version), needs)
-        tried = upgrade_for(built.spec.upgrades, remedy.kind, remedy.source)
+        tried = upgrade_for(upgrades, remedy.kind, remedy.source)
         current = parse_tag(tried.target) if tried else trials.in_use(remedy)
         return _above(remedy, offered(remedy, trials), current, needs)
     except Cancelled:

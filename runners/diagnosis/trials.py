@@ -91,7 +91,7 @@ class Trials:
 
     def in_use(self, upgrade: Upgrade) -> Tag | None:
         """The oldest release of a provider or module that the base uses."""
-        written = (pin.locked or pin.constraint for pin in self._pins if matches(pin, upgrade))
+        written = (pin.locked or pin.constraint for pin in self.pins if matches(pin, upgrade))
         tags = [tag for tag in map(parse_tag, written) if tag and tag.is_release]
         if not tags:
             base = self.build(Recipe(), self.spec.upgrades).spec.footprint.base
@@ -102,11 +102,11 @@ class Trials:
 
     def address(self, upgrade: Upgrade) -> str:
         """Where to ask for a module's releases. A package's name leaves out how git reaches it."""
-        sources = (pin.module for pin in self._pins if matches(pin, upgrade) and pin.module)
+        sources = (pin.module for pin in self.pins if matches(pin, upgrade) and pin.module)
         return next((f"git::{each.clone_url}" for each in sources if each.kind is SourceKind.GIT), upgrade.source)
 
     @cached_property
-    def _pins(self) -> tuple[Pin, ...]:
+    def pins(self) -> tuple[Pin, ...]:
         with git.checkout(self.spec.remote, self.spec.branch, self.host) as folder:
             return root_pins(folder, self.environment.path).pins
 
