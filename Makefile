@@ -5,7 +5,7 @@ BENCHMARKS := $(basename $(notdir $(wildcard tests/bench/[a-z]*.py)))
 # The checks import the settings, which must not touch anyone's data folder.
 CHECK_HOME := LOCKSTEP_HOME=$(CURDIR)/.venv/home DATABASE_URL= REDIS_URL=
 
-.PHONY: demo test test-slow lint bench constraints
+.PHONY: demo test test-slow lint drill bench constraints
 
 demo: .venv/.installed
 	$(BIN)/lockstep demo --port $(PORT)
@@ -22,6 +22,9 @@ lint: .venv/.installed-dev
 	$(CHECK_HOME) $(BIN)/mypy
 	$(BIN)/lint-imports
 	$(CHECK_HOME) $(BIN)/python manage.py makemigrations --check --dry-run
+
+drill: .venv/.installed-dev
+	$(BIN)/python -m tests.drills $(DRILLS)
 
 bench: .venv/.installed-dev
 	for name in $(BENCHMARKS); do $(BIN)/python -m tests.bench.$$name || exit 1; done

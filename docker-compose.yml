@@ -3,12 +3,15 @@ x-lockstep: &lockstep
   build: .
   init: true
   restart: unless-stopped
-  environment:
+  security_opt: ["no-new-privileges:true"]
+  cap_drop: [ALL]
+  environment: &settings
     DATABASE_URL: postgres://lockstep:${POSTGRES_PASSWORD:?set POSTGRES_PASSWORD to letters and digits}@postgres/lockstep
-    REDIS_URL: redis://redis:6379/0
+    REDIS_URL: redis://:${POSTGRES_PASSWORD}@redis:6379/0
     LOCKSTEP_SECRET_KEY: ${LOCKSTEP_SECRET_KEY:?set LOCKSTEP_SECRET_KEY to 32 or more random characters}
     LOCKSTEP_OLD_SECRET_KEYS: ${LOCKSTEP_OLD_SECRET_KEYS:-}
     LOCKSTEP_URL: ${LOCKSTEP_URL:-http://localhost:8000}
+    LOCKSTEP_PROXIES: ${LOCKSTEP_PROXIES:-0}
   depends_on:
     postgres: {condition: service_healthy}
     redis: {condition: service_healthy}
@@ -19,14 +22,21 @@ services:
     command: [lockstep, serve, --host, 0.0.0.0]
     ports: ["127.0.0.1:8000:8000"]
     healthcheck:
-      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://localhost:8000/healthz')"]
+      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://localhost:8000/readyz')"]
       interval: 10s
 
   worker:
     <<: *lockstep
     command: [lockstep, worker]
+    # Root, with just what it takes to run engines as another user and to end them.
+    user: root
+    cap_add: [CHOWN, DAC_OVERRIDE, FOWNER, KILL, SETGID, SETUID]
+    environment:
+      <<: *settings
+      LOCKSTEP_ENGINE_USER: engine
+      LOCKSTEP_HOME: /var/lib/lockstep-worker
     stop_grace_period: 10m
-    volumes: ["worker:/var/lib/lockstep"]
+    volumes: ["worker:/var/lib/lockstep-worker"]
 
   postgres:
     image: postgres:17
@@ -44,7 +54,9 @@ services:
   redis:
     image: redis:8
     restart: unless-stopped
-    command: [redis-server, --save, ""]
+    command: [redis-server, --save, "", --requirepass, "${POSTGRES_PASSWORD}"]
+    environment:
+      REDISCLI_AUTH: ${POSTGRES_PASSWORD}
     healthcheck:
       test: [CMD, redis-cli, ping]
       interval: 3s

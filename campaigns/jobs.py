@@ -29,6 +29,6 @@ def enqueue(
 def wake(queue: str, workers: int = 1) -> None:
     try:
         for _ in range(workers):
-            app.send_task(WORK_TASK, args=[queue], queue=queue)
+            app.send_task(WORK_TASK, queue=queue)
     except OperationalError as error:
         logger.warning("The broker took no message (%s). The job starts at the next sweep.", type(error).__name__)

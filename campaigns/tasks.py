@@ -1,6 +1,4 @@
-"""The one Celery task. A message names only a queue, so losing one or getting it twice does no harm."""
-
-from django.db import connection
+"""The one Celery task. A message says only that there may be work, so losing one or getting it twice does no harm."""
 
 from campaigns.config.celery import WORK_TASK, app
 from campaigns.worker.slots import Slots
@@ -8,9 +6,5 @@ from campaigns.worker.slots import Slots
 
 def register(slots: Slots) -> None:
     @app.task(name=WORK_TASK, lazy=False)
-    def work(queue: str) -> None:
-        try:
-            while slots.work(queue):
-                pass
-        finally:
-            connection.close()
+    def work() -> None:
+        slots.work()

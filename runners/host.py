@@ -8,6 +8,7 @@ from threading import Event
 
 from platformdirs import user_data_path
 
+from runners.engine_user import EngineUser
 from runners.holds import Holds
 
 
@@ -23,4 +24,5 @@ class Host:
     time_limit: float = 3600  # seconds for one engine command
     # `lockstep check` runs with whatever credentials its caller has. A worker passes on only an allow-list.
     inherit_environment: bool = False
+    engine_user: EngineUser | None = None  # whom engines run as, if not as this process's user
     holds: Holds = field(default_factory=Holds)  # the cache entries that this job uses, which are not evicted

@@ -6,7 +6,9 @@ import subprocess
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
+
+from runners.engine_user import EngineUser
 
 GRACE_SECONDS = 5
 _OWN_PREFIXES = ("LOCKSTEP_", "DJANGO_", "CELERY_")
@@ -28,8 +30,10 @@ def process_group(
     stdout: IO[bytes] | int,
     stderr: IO[bytes] | int,
     stdin: IO[bytes] | int = subprocess.DEVNULL,
+    user: EngineUser | None = None,
 ) -> Iterator["subprocess.Popen[bytes]"]:
     """Start a program with no terminal to prompt on. Leaving the block ends it and all that it started."""
+    identity: dict[str, Any] = {"user": user.uid, "group": user.gid, "extra_groups": []} if user else {}
     with subprocess.Popen(
         _WATCHDOG,
         stdin=subprocess.PIPE,
@@ -41,7 +45,7 @@ def process_group(
     ) as watchdog:
         assert watchdog.stdin
         with subprocess.Popen(
-            argv, cwd=cwd, env=env, stdin=stdin, stdout=stdout, stderr=stderr, start_new_session=True
+            argv, cwd=cwd, env=env, stdin=stdin, stdout=stdout, stderr=stderr, start_new_session=True, **identity
         ) as process:
             try:
                 watchdog.stdin.write(b"%d\n" % process.pid)

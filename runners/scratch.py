@@ -9,9 +9,11 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-from runners.errors import RunnerError
+from runners.errors import Cancelled, RunnerError
 from runners.host import Host
 from runners.locks import exclusive
+
+_FULL_BELOW = 1 << 20  # bytes; a program that failed may have removed what it was writing
 
 
 @contextmanager
@@ -33,7 +35,23 @@ def scratch_folder(host: Host) -> Iterator[Path]:
         stack.callback(remove, folder)
         for path in abandoned:
             remove(path)
-        yield folder
+        try:
+            yield folder
+        except (RunnerError, OSError) as error:
+            # Git and the engines often don't say so, and the fault is then put down to the upgrade.
+            if not isinstance(error, Cancelled) and shutil.disk_usage(folder).free < _FULL_BELOW:
+                raise RunnerError(f"The disk that holds {parent} is full. Free some space, and try again.") from error
+            raise
+
+
+def remove_abandoned(home: Path) -> None:
+    """Remove the folders whose owner was killed."""
+    parent = home.resolve() / "scratch"
+    with ExitStack() as stack:
+        with exclusive(parent):
+            abandoned = [path for path in parent.glob("*") if _claim(path, stack)]
+        for path in abandoned:
+            remove(path)
 
 
 def _claim(folder: Path, stack: ExitStack) -> bool:

@@ -9,7 +9,7 @@ from runners.errors import RunnerError
 
 # Each is a module of this package with a command of the same name. They load on demand, so that the ones that need
 # no server never import Django.
-COMMANDS = ("demo", "serve", "worker", "createadmin", "reencrypt", "manage", "scan", "bump", "check", "verify")
+COMMANDS = ("demo", "serve", "worker", "doctor", "createadmin", "reencrypt", "manage", "scan", "bump", "check", "verify")
 
 
 class Commands(click.Group):

@@ -9,9 +9,16 @@ import django
 from django.conf import settings
 from django.core.exceptions import ImproperlyConfigured
 from django.core.management import call_command
-from django.db import OperationalError, connection, connections
+from django.db import DatabaseError, connection, connections
 from django.db.migrations.executor import MigrationExecutor
 from filelock import FileLock
+
+from campaigns.config import keys
+from runners.engine_user import EngineUser, close_data_folder
+from runners.eviction import cache_limit
+
+_MIGRATION_LOCK = 0x4D494752
+_FEWEST_CHARACTERS = 5  # as in Django's own check
 
 
 def setup() -> None:
@@ -28,6 +35,8 @@ def open_database() -> None:
     """Sets Django up and brings the database to this release's schema."""
     setup()
     with _reachable(), FileLock(settings.HOME / "migrate.lock"):
+        if connection.vendor == "postgresql":  # servers on other hosts start at the same time; closing frees it
+            connection.cursor().execute("SELECT pg_advisory_lock(%s)", [_MIGRATION_LOCK])
         if not is_migrated():
             click.echo("Updating the database.", err=True)
             call_command("migrate", verbosity=0)
@@ -37,7 +46,33 @@ def open_database() -> None:
 def is_migrated() -> bool:
     with _reachable():
         executor = MigrationExecutor(connection)
+        known = executor.loader.disk_migrations
+        if any(app == "campaigns" and (app, name) not in known for app, name in executor.loader.applied_migrations):
+            raise click.ClickException(
+                "Another release of Lockstep has changed this database in ways that this one does not know. "
+                "Install that release, or restore the backup from before it."
+            )
         return not executor.migration_plan(executor.loader.graph.leaf_nodes())
+
+
+def refuse_unsafe_settings() -> None:
+    """For the commands that serve or plan."""
+    if settings.DEBUG:
+        raise click.ClickException("DEBUG is on, and its error pages show secrets. Unset DJANGO_SETTINGS_MODULE.")
+    if len(set(settings.SECRET_KEY)) < _FEWEST_CHARACTERS:
+        raise click.ClickException(f"The secret key repeats a few characters, and could be guessed. {keys.HOW}")
+    stored = settings.HOME / "secret.key"
+    if stored.exists() and stored.stat().st_mode & 0o077:
+        raise click.ClickException(f"Other users may read the secret key. Run: chmod 600 {stored}")
+
+
+def prepare_to_plan() -> None:
+    """Refuses now what would otherwise fail every run."""
+    cache_limit()
+    if settings.ENGINE_USER:
+        EngineUser.named(settings.ENGINE_USER)
+        os.umask(0o022)  # it must read the caches, and must not write them
+        close_data_folder(settings.HOME)
 
 
 def leave_callers_folder() -> None:
@@ -52,6 +87,9 @@ def leave_callers_folder() -> None:
 def _reachable() -> Iterator[None]:
     try:
         yield
-    except OperationalError as error:
+    except DatabaseError as error:
         cause = str(error).partition("\n")[0]
-        raise click.ClickException(f"Cannot open the database: {cause}. Start it, or correct DATABASE_URL.") from error
+        mend = "Start it, or correct DATABASE_URL."
+        if connection.vendor == "sqlite":
+            mend = f"Check the free space and the permissions in {settings.HOME}, or restore a backup."
+        raise click.ClickException(f"Cannot open the database: {cause}. {mend}") from error

@@ -1,3 +1,4 @@
+import re
 import signal
 import time
 from threading import Event
@@ -10,12 +11,16 @@ from campaigns.cli import startup
 
 @click.command()
 @click.option("--queue", "queues", multiple=True, default=["default"], show_default=True, help="Repeat for several.")
-@click.option("--concurrency", type=click.IntRange(1), help="Plans at once.  [default: LOCKSTEP_CONCURRENCY]")
+@click.option("--concurrency", type=click.IntRange(1, 1000), help="Plans at once.  [default: LOCKSTEP_CONCURRENCY]")
 def worker(queues: tuple[str, ...], concurrency: int | None) -> None:
     """Scan, plan and deliver. SIGTERM lets the jobs under way finish; Ctrl-C hands them back."""
     startup.setup()
     if not settings.REDIS_URL:
         raise click.ClickException("A separate worker needs REDIS_URL. Without it, `lockstep serve` runs the plans.")
+    if wrong := [queue for queue in queues if not re.fullmatch(r"[\w-]{1,40}", queue, re.ASCII)]:
+        raise click.ClickException(f"No stage can have the queue {wrong[0]!r}. Give --queue once for each name.")
+    startup.refuse_unsafe_settings()
+    startup.prepare_to_plan()
     startup.leave_callers_folder()
     if not startup.is_migrated():
         click.echo("Waiting for `lockstep serve` to update the database.", err=True)
@@ -26,12 +31,14 @@ def worker(queues: tuple[str, ...], concurrency: int | None) -> None:
     service = Service(queues, concurrency or settings.CONCURRENCY)
     terminated = Event()
     signal.signal(signal.SIGTERM, lambda *_: terminated.set())
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a script's `&` leaves it ignored
     service.start()
     click.echo(f"Worker {service.slots.name} serves: {', '.join(queues)}")
     try:
         terminated.wait()
-        service.slots.close(cancel=False)
         click.echo("Finishing the jobs under way.")
-        service.slots.wait_until_idle(None)
+        service.drain()
+    except KeyboardInterrupt:
+        click.echo("Handing back the jobs under way.")
     finally:
         service.stop()

@@ -1,6 +1,5 @@
 """Django's settings, from the environment variables that docs/settings.md lists."""
 
-import os
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -8,8 +7,9 @@ import django_stubs_ext
 import environ
 from csp.constants import NONE, SELF
 
-from campaigns.config import oidc
+from campaigns.config import oidc, values
 from campaigns.config.keys import secret_key
+from runners.capacity import plans_at_once
 from runners.host import default_home
 
 django_stubs_ext.monkeypatch()
@@ -21,7 +21,7 @@ SECRET_KEY = secret_key(env, HOME)
 SECRET_KEY_FALLBACKS = env.list("LOCKSTEP_OLD_SECRET_KEYS", default=[])
 DEBUG = False
 
-PUBLIC_URL = env.str("LOCKSTEP_URL", "").rstrip("/")
+PUBLIC_URL = values.public_url()
 _public = urlsplit(PUBLIC_URL)
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *filter(None, [_public.hostname])]
 CSRF_TRUSTED_ORIGINS = [f"{_public.scheme}://{_public.netloc}"] if PUBLIC_URL else []
@@ -29,8 +29,9 @@ SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _public.scheme == "https"
 if SESSION_COOKIE_SECURE:
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
 
-if env.str("DATABASE_URL", ""):
-    DATABASES = {"default": env.db_url("DATABASE_URL") | {"CONN_MAX_AGE": 60, "CONN_HEALTH_CHECKS": True}}
+LEASE_SECONDS = values.number("LOCKSTEP_LEASE_SECONDS", 60, least=3)
+if _postgres := values.postgres(LEASE_SECONDS):
+    DATABASES = {"default": _postgres}
 else:
     DATABASES = {
         "default": {
@@ -43,11 +44,14 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 # Sign-in throttling counts in the cache, so every web process must share it.
 CACHES = {"default": {"BACKEND": "django.core.cache.backends.db.DatabaseCache", "LOCATION": "lockstep_cache"}}
 
-REDIS_URL = env.str("REDIS_URL", "")
-CONCURRENCY = env.int("LOCKSTEP_CONCURRENCY", os.cpu_count() or 1)
-LEASE_SECONDS = env.int("LOCKSTEP_LEASE_SECONDS", 60)
-FOLLOW_SECONDS = env.int("LOCKSTEP_FOLLOW_SECONDS", 60)
-TIME_LIMIT_SECONDS = env.int("LOCKSTEP_TIME_LIMIT_SECONDS", 3600)
+REDIS_URL = values.redis_url()
+CONCURRENCY = values.number("LOCKSTEP_CONCURRENCY", plans_at_once(), most=1000)
+ENGINE_USER = values.text("LOCKSTEP_ENGINE_USER")
+FOLLOW_SECONDS = values.number("LOCKSTEP_FOLLOW_SECONDS", 60)
+SUGGEST = env.bool("LOCKSTEP_SUGGEST", default=True)
+NOTIFY_URLS = env.str("LOCKSTEP_NOTIFY_URLS", "").split()
+VERSIONS_HOURS = values.number("LOCKSTEP_VERSIONS_HOURS", 6, least=0)
+TIME_LIMIT_SECONDS = values.number("LOCKSTEP_TIME_LIMIT_SECONDS", 3600)
 
 INSTALLED_APPS = [
     "campaigns",
@@ -66,6 +70,7 @@ INSTALLED_APPS = [
     "template_partials",
 ]
 MIDDLEWARE = [
+    "campaigns.web.views.health.probes",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "csp.middleware.CSPMiddleware",
@@ -119,7 +124,7 @@ ACCOUNT_ADAPTER = "campaigns.web.signin.AccountAdapter"
 ACCOUNT_EMAIL_VERIFICATION = "none"
 ACCOUNT_SESSION_REMEMBER = True
 # Throttling counts by address, and behind the proxy that ends TLS every request has the proxy's.
-ALLAUTH_TRUSTED_PROXY_COUNT = env.int("LOCKSTEP_PROXIES", 0)
+ALLAUTH_TRUSTED_PROXY_COUNT = values.number("LOCKSTEP_PROXIES", 0, least=0)
 SOCIALACCOUNT_ADAPTER = "campaigns.web.single_sign_on.Adapter"
 SOCIALACCOUNT_PROVIDERS = oidc.providers(env)
 OIDC_GRANTS = oidc.grants(env.str("LOCKSTEP_OIDC_ROLES", ""))
@@ -134,11 +139,11 @@ USE_I18N = False
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s %(message)s"}},
+    "formatters": {"plain": {"()": "campaigns.config.logs.Formatter"}},
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     "loggers": {
-        "campaigns": {"level": env.str("LOCKSTEP_LOG_LEVEL", "INFO").upper()},
+        "campaigns": {"level": values.log_level()},
         "django.request": {"level": "ERROR"},
     },
 }

@@ -15,6 +15,9 @@ class Job(models.Model):
         DELIVER = "deliver"
         FOLLOW = "follow"
         VERSIONS = "versions"
+        DIAGNOSE = "diagnose"
+        FIND_SAFE = "find_safe"
+        READ_FIX = "read_fix"
         NOTIFY = "notify"
         CHECK_CHAIN = "check_chain"
 

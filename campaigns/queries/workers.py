@@ -1,13 +1,35 @@
-"""Which workers are alive, and which work has none."""
+"""Which workers are alive, what they are doing, and which work has none."""
 
-from datetime import timedelta
+from dataclasses import dataclass
+from datetime import datetime, timedelta
 
-from django.db.models import QuerySet
+from django.conf import settings
+from django.db.models import Count, Min, Q, QuerySet
 from django.db.models.functions import Now
 
-from campaigns.models import Job, Worker
+from campaigns.models import Job, Run, Stage, Worker
+from campaigns.models.stage import DEFAULT_QUEUE
 
 _SILENT_AFTER = timedelta(seconds=30)
+
+
+@dataclass(frozen=True)
+class Queue:
+    name: str
+    stages: list[str]
+    workers: int
+    slots: int
+    running: int = 0
+    waiting: int = 0
+    oldest: datetime | None = None
+
+
+@dataclass(frozen=True)
+class Activity:
+    worker: Worker
+    state: str  # serving, draining or silent
+    runs: list[Run]
+    other_jobs: list[str]
 
 
 def alive() -> QuerySet[Worker]:
@@ -15,5 +37,35 @@ def alive() -> QuerySet[Worker]:
 
 
 def unserved(jobs: QuerySet[Job]) -> list[str]:
-    served = {queue for queues in alive().values_list("queues", flat=True) for queue in queues}
-    return sorted(set(jobs.values_list("queue", flat=True)) - served)
+    served = {queue for worker in alive().filter(draining=False) for queue in worker.queues}
+    # A draining worker still ends the jobs that it has.
+    waiting = jobs.filter(Q(lease=None) | ~Q(worker__in=alive().values("name")))
+    return sorted(set(waiting.values_list("queue", flat=True)) - served)
+
+
+def queues() -> list[Queue]:
+    due = Q(lease=None, due_at__lte=Now())
+    counted = Job.objects.values("queue").annotate(
+        running=Count("lease"), waiting=Count("pk", filter=due), oldest=Min("due_at", filter=due)
+    )
+    counts = {row["queue"]: (row["running"], row["waiting"], row["oldest"]) for row in counted}
+    stages = {stage.name: stage.queue if settings.REDIS_URL else DEFAULT_QUEUE for stage in Stage.objects.all()}
+    serving, found = list(alive().filter(draining=False)), []
+    for name in sorted({DEFAULT_QUEUE, *counts, *stages.values(), *(q for each in serving for q in each.queues)}):
+        slots = [worker.concurrency for worker in serving if name in worker.queues]
+        members = [stage for stage, queue in stages.items() if queue == name]
+        found.append(Queue(name, members, len(slots), sum(slots), *counts.get(name, ())))
+    return found
+
+
+def activities() -> list[Activity]:
+    held = list(Job.objects.exclude(lease=None).order_by("pk"))
+    runs = Run.objects.only("name").in_bulk([job.subject_id for job in held if job.kind == Job.Kind.PLAN])
+    living, found = set(alive()), []
+    for worker in Worker.objects.order_by("name"):
+        state = "silent" if worker not in living else "draining" if worker.draining else "serving"
+        own = [job for job in held if job.worker == worker.name]
+        planning = [runs[job.subject_id] for job in own if job.kind == Job.Kind.PLAN and job.subject_id in runs]
+        others = [job.get_kind_display() for job in own if job.kind != Job.Kind.PLAN]
+        found.append(Activity(worker, state, planning, others))
+    return sorted(found, key=lambda activity: activity.state == "silent")

@@ -1,19 +1,35 @@
 """One attempt at a job. However it goes, the job ends with one result or goes back on the queue."""
 
 import logging
+import time
 import traceback
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import partial
 from threading import Event
 
 from django.db import InterfaceError, OperationalError
 
+from campaigns.config import logs
+from campaigns.delivery.api import RateLimited
 from campaigns.models import Job
-from campaigns.worker import Store, delivering, leases, planning, revising, scanning
+from campaigns.worker import (
+    Store,
+    auditing,
+    delivering,
+    diagnosing,
+    fixing,
+    leases,
+    listing,
+    notifying,
+    planning,
+    revising,
+    scanning,
+)
 from campaigns.worker.heartbeat import beating
-from campaigns.workflow import deliveries, revisions, runs, scans
+from campaigns.workflow import audits, deliveries, diagnoses, fixes, revisions, runs, scans, versions
 from runners.errors import Cancelled, RunnerError, TransientError
 from runners.host import Host
 
@@ -27,50 +43,97 @@ class Handler:
     perform: Callable[[int, Host], Store]
     fail: Callable[[int, str], None]
     put_back: Callable[[int, str], None] = lambda subject_id, reason: None
+    plans: bool = False  # it runs plans, and so takes one of the worker's plan slots
+    yields: bool = False  # it gives that slot up to a run, and starts again later
 
 
 HANDLERS: dict[str, Handler] = {
     Job.Kind.SCAN: Handler(scanning.scan, scans.fail),
     Job.Kind.FOLLOW: Handler(scanning.follow, scans.fail),
+    Job.Kind.VERSIONS: Handler(listing.refresh, versions.fail),
+    Job.Kind.CHECK_CHAIN: Handler(auditing.check_chain, audits.fail_check),
     Job.Kind.PREVIEW: Handler(revising.preview, revising.fail_preview),
     Job.Kind.REVISE: Handler(revising.revise, revisions.fail),
-    Job.Kind.PLAN: Handler(planning.plan, runs.fail, runs.put_back),
-    Job.Kind.DELIVER: Handler(delivering.deliver, deliveries.fail),
+    Job.Kind.PLAN: Handler(planning.plan, runs.fail, runs.put_back, plans=True),
+    Job.Kind.DIAGNOSE: Handler(diagnosing.diagnose, diagnoses.fail, plans=True, yields=True),
+    Job.Kind.FIND_SAFE: Handler(diagnosing.find_safe, diagnoses.fail_search, plans=True, yields=True),
+    Job.Kind.READ_FIX: Handler(fixing.read, fixes.fail_reading),
+    Job.Kind.DELIVER: Handler(delivering.deliver, deliveries.fail, deliveries.put_back),
+    Job.Kind.NOTIFY: Handler(notifying.notify, notifying.give_up),
 }
 
 
+def kinds(*, plans: bool) -> frozenset[str]:
+    return frozenset(kind for kind, handler in HANDLERS.items() if handler.plans == plans)
+
+
+def labelled(job: Job) -> AbstractContextManager[None]:
+    subject = "run" if job.kind == Job.Kind.PLAN else str(job.kind)
+    return logs.labelled(**{subject: job.subject_id}, campaign=job.campaign_id, attempt=job.attempts)
+
+
 def attempt(job: Job, cancel: Event) -> None:
-    handler = HANDLERS[job.kind]
-    with suppress(leases.LeaseLost):
+    with labelled(job):
+        level, began = logging.DEBUG if job.kind == Job.Kind.FOLLOW else logging.INFO, time.monotonic()
+        logger.log(level, "Started.")
         try:
-            with beating(job, cancel) as host:
-                store = handler.perform(job.subject_id, host)
-            with leases.finishing(job):
-                store()
-        except Cancelled:
-            with leases.putting_back(job, timedelta(), counts=False):
-                handler.put_back(job.subject_id, "Its worker was stopped. It starts again on the next one.")
-        except TransientError as error:
-            retry(job, str(error))
-        except RunnerError as error:
-            _fail(job, str(error))
-        except (leases.LeaseLost, OperationalError, InterfaceError):
-            raise  # without the database nothing can be stored; the sweeper finds the lease expired
-        except Exception as error:
-            # An unexpected message might quote a secret, so only the place and the type are kept.
-            logger.error("%s: %s\n%s", job, type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))
-            _fail(job, f"Lockstep failed ({type(error).__name__}). Try again, and report the worker's log for '{job}'.")
+            settle = _outcome(job, cancel)
+            if settle:
+                leases.confirm(job)
+                settle()
+            logger.log(level, "Ended after %.1f s.", time.monotonic() - began)
+        except leases.LeaseLost:
+            logger.info("Nothing was stored: the job was cancelled, or handed to another worker.")
+        except (OperationalError, InterfaceError):
+            logger.warning("Nothing was stored: the database is away. The job starts again when its lease runs out.")
 
 
-def retry(job: Job, reason: str) -> None:
+def _outcome(job: Job, cancel: Event) -> Store | None:
+    """Does the job and stores its result. If that fails, returns the write that says so."""
+    try:
+        with beating(job, cancel) as host:
+            store = HANDLERS[job.kind].perform(job.subject_id, host)
+        leases.confirm(job)
+        with leases.finishing(job):
+            store()
+    except leases.LeaseLost:
+        raise
+    except Cancelled:
+        return partial(_hand_back, job)
+    except RateLimited as error:
+        return partial(retry, job, str(error), timedelta(seconds=error.seconds))
+    except TransientError as error:
+        return partial(retry, job, str(error))
+    except RunnerError as error:
+        return partial(_fail, job, str(error))
+    except (OperationalError, InterfaceError):
+        return partial(retry, job, "Its worker lost its connection to the database.")
+    except OSError as error:
+        advice = "Check the free space and the permissions of its data folder, and try again."
+        return partial(_fail, job, f"The worker could not use a file: {error.strerror}. {advice}")
+    except Exception as error:
+        # An unexpected message might quote a secret, so only the place and the type are kept.
+        fault = type(error).__name__
+        logger.error("%s\n%s", fault, "".join(traceback.format_tb(error.__traceback__)))
+        return partial(_fail, job, f"Lockstep failed ({fault}). Try again, and report the worker's log.")
+    return None
+
+
+def _hand_back(job: Job) -> None:
+    with leases.putting_back(job, timedelta(), counts=False):
+        HANDLERS[job.kind].put_back(job.subject_id, "Its worker was stopped. It starts again on the next one.")
+
+
+def retry(job: Job, reason: str, delay: timedelta | None = None) -> None:
     if job.attempts >= MOST_ATTEMPTS:
         _fail(job, f"{reason}\nTried {job.attempts} times.")
         return
-    logger.info("%s: attempt %s failed and will be repeated", job, job.attempts)
-    with leases.putting_back(job, _RETRY_DELAY * job.attempts):
+    logger.info("The attempt failed and will be repeated.")
+    with leases.putting_back(job, _RETRY_DELAY * job.attempts if delay is None else delay):
         HANDLERS[job.kind].put_back(job.subject_id, f"Attempt {job.attempts} of {MOST_ATTEMPTS} failed: {reason}")
 
 
 def _fail(job: Job, message: str) -> None:
+    logger.info("The job failed, and its page says why.")
     with leases.finishing(job):
         HANDLERS[job.kind].fail(job.subject_id, message)

@@ -1,9 +1,11 @@
 """Keeps a job's lease, and stores its log, while the job's own thread waits on an engine."""
 
 import logging
+import time
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
+from contextvars import copy_context
 from threading import Event, Thread
 
 from django.conf import settings
@@ -11,42 +13,77 @@ from django.db import Error, connection
 
 from campaigns.models import Job, LogChunk
 from campaigns.worker import leases
+from runners.engine_user import EngineUser
+from runners.errors import Cancelled, TransientError
 from runners.host import Host
 
 logger = logging.getLogger(__name__)
-_BEAT_SECONDS = 1
+_BEAT_SECONDS = 1.0
 
 
 @contextmanager
 def beating(job: Job, cancel: Event) -> Iterator[Host]:
-    lines: deque[str] = deque(maxlen=None if job.kind == Job.Kind.PLAN else 0)
-    done = Event()
-    thread = Thread(target=_beat, args=(job, lines, cancel, done), daemon=True)
-    thread.start()
+    """Sets `cancel` when the lease is lost, and when it could not be renewed for as long as it lasts."""
+    heart = _Heart(job, cancel)
+    # The database may hang rather than fail, so the clock is watched by a thread that never asks it anything.
+    threads = [Thread(target=copy_context().run, args=[part], daemon=True) for part in (heart.beat, heart.watch)]
+    for thread in threads:
+        thread.start()
     try:
-        yield Host(home=settings.HOME, progress=lines.append, cancel=cancel, time_limit=settings.TIME_LIMIT_SECONDS)
+        yield Host(
+            home=settings.HOME,
+            progress=heart.lines.append,
+            cancel=cancel,
+            time_limit=settings.TIME_LIMIT_SECONDS,
+            engine_user=EngineUser.named(settings.ENGINE_USER) if settings.ENGINE_USER else None,
+        )
+    except Cancelled:
+        if heart.lapsed:
+            raise TransientError("Its worker could not reach the database for longer than the lease.") from None
+        raise
     finally:
-        done.set()
-        thread.join()
+        heart.done.set()
+        for thread in threads:
+            thread.join()
 
 
-def _beat(job: Job, lines: deque[str], cancel: Event, done: Event) -> None:
-    last = False
-    while not last:
-        last = done.wait(_BEAT_SECONDS)
-        try:
-            if not leases.renew(job):
-                cancel.set()
-                break
-            _store(job, lines)
-        except Error as error:
-            logger.warning("%s: the database did not answer (%s)", job, type(error).__name__)
-            connection.close()
-    connection.close()
+class _Heart:
+    def __init__(self, job: Job, cancel: Event) -> None:
+        self.lines: deque[str] = deque(maxlen=None if job.kind == Job.Kind.PLAN else 0)
+        self.done = Event()
+        self.lapsed = False
+        self._job, self._cancel = job, cancel
+        self._renewed = time.monotonic()
 
+    def beat(self) -> None:
+        last, answering = False, True
+        while not last:
+            last = self.done.wait(_BEAT_SECONDS)
+            try:
+                asked = time.monotonic()
+                if not leases.renew(self._job):
+                    self._cancel.set()
+                    break
+                self._renewed, answering = asked, True
+                self._store_log()
+            except Error as error:
+                if answering:
+                    logger.warning("The database did not answer (%s).", type(error).__name__)
+                answering = False
+                connection.close()
+        connection.close()
 
-def _store(job: Job, lines: deque[str]) -> None:
-    if batch := list(lines):
-        LogChunk.objects.create(run_id=job.subject_id, text="".join(f"{line}\n" for line in batch).replace("\0", ""))
-        for _ in batch:
-            lines.popleft()
+    def watch(self) -> None:
+        while (left := self._renewed + settings.LEASE_SECONDS - time.monotonic()) > 0:
+            if self.done.wait(left):
+                return
+        logger.warning("The lease ran out before it could be renewed. Ending the work.")
+        self.lapsed = True
+        self._cancel.set()
+
+    def _store_log(self) -> None:
+        if batch := list(self.lines):
+            text = "".join(f"{line}\n" for line in batch).replace("\0", "").encode(errors="replace").decode()
+            LogChunk.objects.create(run_id=self._job.subject_id, text=text)
+            for _ in batch:
+                self.lines.popleft()

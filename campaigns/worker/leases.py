@@ -1,13 +1,14 @@
 """Claiming a job, holding it, and giving it up. A job's result counts only while its lease is held."""
 
+import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import timedelta
 from uuid import uuid4
 
 from django.conf import settings
-from django.db import IntegrityError, transaction
+from django.db import IntegrityError, InterfaceError, OperationalError, connection, transaction
 from django.db.models import Exists, F, Min, OuterRef, QuerySet
 from django.db.models.functions import Now
 
@@ -19,15 +20,14 @@ class LeaseLost(Exception):
     """The job was cancelled, or handed to another worker."""
 
 
-def claimable(queue: str, *, plans: bool) -> QuerySet[Job]:
+def claimable(queues: Sequence[str], kinds: Collection[str]) -> QuerySet[Job]:
     running_twin = Job.objects.filter(kind=OuterRef("kind"), subject_id=OuterRef("subject_id"), lease__isnull=False)
-    due = Job.objects.filter(~Exists(running_twin), queue=queue, lease=None, due_at__lte=Now())
-    return due.filter(kind=Job.Kind.PLAN) if plans else due.exclude(kind=Job.Kind.PLAN)
+    return Job.objects.filter(~Exists(running_twin), queue__in=queues, kind__in=kinds, lease=None, due_at__lte=Now())
 
 
-def claim(queue: str, worker: str, *, plans: bool) -> Job | None:
+def claim(queues: Sequence[str], worker: str, kinds: Collection[str]) -> Job | None:
     """Takes the oldest job of the campaign that has the fewest running, so that a large one starves no other."""
-    while oldest := list(claimable(queue, plans=plans).values_list("campaign").annotate(first=Min("pk"))):
+    while oldest := list(claimable(queues, kinds).values_list("campaign").annotate(first=Min("pk"))):
         running = Counter(Job.objects.exclude(lease=None).values_list("campaign", flat=True))
         _, pk = min((running[campaign], pk) for campaign, pk in oldest)
         lease = uuid4()
@@ -47,8 +47,28 @@ def renew(job: Job) -> bool:
     return bool(_held(job).update(lease_expires_at=_expiry()))
 
 
+def confirm(job: Job) -> None:
+    """Renews the lease before a result is stored, and waits out a restart of the database for as long as it lasts."""
+    deadline = time.monotonic() + settings.LEASE_SECONDS
+    while True:
+        try:
+            if renew(job):
+                return
+            raise LeaseLost
+        except (OperationalError, InterfaceError):
+            connection.close()
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(1)
+
+
 def expired() -> QuerySet[Job]:
-    return Job.objects.filter(lease_expires_at__lt=Now())
+    return Job.objects.filter(lease_expires_at__lte=Now())
+
+
+def expire(worker: str) -> None:
+    """For a worker that is known to be dead."""
+    Job.objects.filter(worker=worker, lease__isnull=False).update(lease_expires_at=Now())
 
 
 @contextmanager

@@ -1,33 +1,45 @@
-"""Finds the work that no message will announce: lost leases, lost messages, and branches that are due a look."""
+"""Finds the work that no message will announce: dead workers, lost leases, and branches that are due a look."""
 
-from collections.abc import Sequence
-from contextlib import suppress
+import logging
 from datetime import timedelta
 
 from django.conf import settings
 from django.db.models.functions import Now
 
-from campaigns import jobs
 from campaigns.models import Job, Preview, Repository, Worker
-from campaigns.worker import attempts, leases
+from campaigns.worker import attempts, leases, presence
+from campaigns.workflow import versions
+from campaigns.workflow.transaction import change
+from runners.scratch import remove_abandoned
 
+logger = logging.getLogger(__name__)
 SWEEP_SECONDS = 3
 _KEPT_FOR = timedelta(days=1)
 
 
-def sweep(name: str, queues: Sequence[str], concurrency: int) -> None:
-    Worker.objects.update_or_create(
-        name=name, defaults={"queues": queues, "concurrency": concurrency, "seen_at": Now()}
-    )
-    for job in leases.expired():
-        with suppress(leases.LeaseLost):
-            attempts.retry(job, "Its worker stopped answering.")
+def sweep() -> None:
+    for name in presence.departed(settings.HOME):
+        leases.expire(name)
+        Worker.objects.filter(name=name).delete()
+    for job in leases.expired().filter(kind__in=attempts.HANDLERS):
+        _take_back(job)
+    remove_abandoned(settings.HOME)
     _schedule_follows()
+    versions.schedule()
     Preview.objects.filter(created_at__lt=Now() - _KEPT_FOR).delete()
     Worker.objects.filter(seen_at__lt=Now() - _KEPT_FOR).delete()
-    for queue in queues:
-        if Job.objects.filter(queue=queue, lease=None, due_at__lte=Now()).exists():
-            jobs.wake(queue)
+
+
+def _take_back(job: Job) -> None:
+    with attempts.labelled(job):
+        try:
+            with change():
+                # Its worker may have renewed the lease while this waited for the lock.
+                if leases.expired().filter(pk=job.pk).select_for_update():
+                    logger.warning("Worker %s stopped answering.", job.worker)
+                    attempts.retry(job, "Its worker stopped answering.", timedelta())
+        except Exception:  # one job must not keep the others from coming back
+            logger.exception("The job could not be taken back.")
 
 
 def _schedule_follows() -> None:

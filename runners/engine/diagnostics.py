@@ -16,7 +16,8 @@ _SNIPPET = re.compile(r"^ +on .+? line \d+.*\n(?:.+\n?)*", re.MULTILINE)
 _NETWORK = re.compile(
     r"dial tcp|i/o timeout|connection (reset|refused|timed out)|no such host|could not resolve host"
     r"|failed to connect to|TLS handshake timeout|Client\.Timeout|context deadline exceeded|Throttling|Rate exceeded"
-    r"|Too Many Requests|Bad Gateway|Service Unavailable|Gateway Timeout|status ?code:? (429|50[234])",
+    r"|Too Many Requests|Bad Gateway|Service Unavailable|Gateway Timeout|status ?code:? (429|50[234])"
+    r"|giving up after \d+ attempt\(s\)(?!:)",  # all that the http backend says of a 429 or a 5xx
     re.IGNORECASE,
 )
 

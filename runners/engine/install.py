@@ -18,11 +18,8 @@ PACKAGES = {"terraform": "terraform", "tofu": "opentofu"}
 
 def find_engine(engine: Engine, host: Host) -> Path:
     """Look on PATH for NAME-VERSION, then for NAME at that version, then under the home folder; else install it."""
-    if named := shutil.which(f"{engine.name}-{engine.version}"):
-        return Path(named).absolute()
-    plain = shutil.which(engine.name)
-    if plain and _version(plain, Path(plain).stat().st_mtime_ns) == engine.version:
-        return Path(plain).absolute()
+    if found := _on_path(engine):
+        return found
     prefix = host.home / "packages" / f"{PACKAGES[engine.name]}-{engine.version}"
     host.holds.hold(prefix)
     if is_new := not prefix.exists():
@@ -36,6 +33,20 @@ def find_engine(engine: Engine, host: Host) -> Path:
     if is_new:
         trim(host)
     return program
+
+
+def is_installed(engine: Engine, host: Host) -> bool:
+    prefix = host.home / "packages" / f"{PACKAGES[engine.name]}-{engine.version}"
+    return bool(_on_path(engine)) or (prefix / ".installed").exists()
+
+
+def _on_path(engine: Engine) -> Path | None:
+    if named := shutil.which(f"{engine.name}-{engine.version}"):
+        return Path(named).absolute()
+    plain = shutil.which(engine.name)
+    if plain and _version(plain, Path(plain).stat().st_mtime_ns) == engine.version:
+        return Path(plain).absolute()
+    return None
 
 
 def install_engine(engine: Engine, home: Path) -> Path:

@@ -1,5 +1,6 @@
 """Watch one engine command: its output, its time and its caller's patience."""
 
+import os
 import subprocess
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -8,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
+from runners.engine_user import lent
 from runners.errors import Cancelled, RunnerError
 from runners.host import Host
 from runners.process import process_group
@@ -28,20 +30,23 @@ class Command:
 
 def supervise(command: Command, host: Host, on_line: Callable[[bytes], None] | None = None) -> int:
     """Return the exit status. However this returns or raises, the engine and its providers have ended."""
-    deadline = time.monotonic() + host.time_limit
+    deadline, user = time.monotonic() + host.time_limit, host.engine_user
     _check_cancel(host)
     try:
         with (
             command.stdout.open("wb") as stdout,
             command.stderr.open("wb") as stderr,
             command.stdout.open("rb") as tail,
-            process_group(command.argv, cwd=command.cwd, env=command.env, stdout=stdout, stderr=stderr) as process,
+            lent(user, host.home, command.cwd, command.stdout),
+            process_group(
+                command.argv, cwd=command.cwd, env=command.env, stdout=stdout, stderr=stderr, user=user
+            ) as process,
         ):
             while True:
                 with suppress(subprocess.TimeoutExpired):
                     process.wait(0.03)
                 _check_cancel(host)
-                _check_size(command)
+                _check_size(command, stdout, stderr)
                 if on_line:
                     _forward(tail, on_line)
                 if process.returncode is not None:
@@ -52,7 +57,10 @@ def supervise(command: Command, host: Host, on_line: Callable[[bytes], None] | N
                         "Look for a provider that hangs, or raise the limit."
                     )
     except OSError as error:
-        raise RunnerError(f"Cannot run {command.title}: {error}. Check the engine and the free disk space.") from error
+        access = f", and that the user {user.name} can reach the engine and {host.home}" if user else ""
+        raise RunnerError(
+            f"Cannot run {command.title}: {error}. Check the engine and the free disk space{access}."
+        ) from error
 
 
 def _check_cancel(host: Host) -> None:
@@ -60,8 +68,8 @@ def _check_cancel(host: Host) -> None:
         raise Cancelled("Cancelled.")
 
 
-def _check_size(command: Command) -> None:
-    if command.stdout.stat().st_size + command.stderr.stat().st_size > command.max_output:
+def _check_size(command: Command, *outputs: IO[bytes]) -> None:
+    if sum(os.fstat(output.fileno()).st_size for output in outputs) > command.max_output:
         raise RunnerError(
             f"{command.title} wrote more than the limit of {command.max_output >> 20} MB. "
             "Split the root into smaller states."

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
+from runners.engine_user import lent
 from runners.errors import RunnerError
 from runners.host import Host
 from runners.scratch import scratch_folder
@@ -44,7 +45,9 @@ def checked_url(url: str) -> str:
 
 
 @contextmanager
-def git_environment(base: Mapping[str, str], remote: Remote | None, host: Host) -> Iterator[dict[str, str]]:
+def git_environment(
+    base: Mapping[str, str], remote: Remote | None, host: Host, *, for_engine: bool = False
+) -> Iterator[dict[str, str]]:
     """Add to `base` what git needs, whether Lockstep starts it or an engine that fetches modules does."""
     env = {name: value for name, value in base.items() if not _MISLEADING.fullmatch(name)} | _QUIET
     # A CI system may hand `lockstep check` its credentials through this program.
@@ -60,7 +63,8 @@ def git_environment(base: Mapping[str, str], remote: Remote | None, host: Host) 
             _offer_token(env, remote, address, folder)
         if remote.ssh_key or remote.known_hosts:
             _offer_key(env, remote, address["host"].strip("[]"), folder, host.home / "known_hosts")
-        yield env
+        with lent(host.engine_user if for_engine else None, host.home, folder):
+            yield env
 
 
 def _configure(env: dict[str, str], key: str, value: str) -> None:

@@ -22,8 +22,8 @@ class Inline:
         """Until no job is left. Retries don't wait."""
         with patch.object(attempts, "beating", self._without_heartbeat):
             while Job.objects.update(due_at=Now()):
-                job = leases.claim("default", "test", plans=False) or leases.claim("default", "test", plans=True)
-                attempts.attempt(job, Event())
+                claims = (leases.claim(["default"], "test", attempts.kinds(plans=plans)) for plans in (False, True))
+                attempts.attempt(next(filter(None, claims)), Event())
 
     @contextmanager
     def _without_heartbeat(self, job, cancel):

@@ -11,7 +11,7 @@ from tests.support.engines import package
 from tests.support.servers import free_port
 
 PROJECT = Path(__file__).parents[2]
-KEY = "k" * 40
+KEY = "0123456789" * 4
 
 
 @pytest.mark.parametrize(
@@ -42,6 +42,7 @@ def test_compose_file_is_valid_and_its_commands_parse():
     secrets = {"LOCKSTEP_SECRET_KEY": KEY, "POSTGRES_PASSWORD": "password"}
     services = json.loads(subprocess.run(command, env=secrets, capture_output=True, check=True).stdout)["services"]
     assert services.keys() == {"web", "worker", "postgres", "redis"}
+    assert services["worker"]["environment"]["LOCKSTEP_ENGINE_USER"] == "engine"
     for name in "web", "worker":
         program, subcommand, *options = services[name]["command"]
         assert program == "lockstep"

@@ -1,0 +1,175 @@
+"""What `lockstep doctor` checks. A check says what it found and how to mend it, and installs or migrates nothing."""
+
+import re
+import shutil
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from enum import StrEnum
+from urllib.parse import urlsplit
+
+import click
+from django.conf import settings
+from django.db import connection
+from kombu.exceptions import OperationalError
+from redis import RedisError
+
+from campaigns.cli import startup
+from campaigns.config.celery import app
+from campaigns.encryption import decrypt
+from campaigns.models import Environment, Repository, SigningKey, Variable
+from campaigns.queries import workers
+from runners import capacity
+from runners.engine.commands import Commands
+from runners.engine.install import is_installed
+from runners.engine_user import EngineUser
+from runners.errors import RunnerError
+from runners.git.command import git
+from runners.host import Host
+from runners.scratch import scratch_folder
+from runners.spec import Engine
+from runners.verdict.masking import Scrubber
+
+_OLDEST_GIT = (2, 38)  # for merge-tree --write-tree
+_GIGABYTE = 2**30
+
+
+class Level(StrEnum):
+    OK = "ok"
+    WARN = "warn"
+    FAIL = "FAIL"
+
+
+@dataclass(frozen=True)
+class Finding:
+    level: Level
+    subject: str
+    text: str
+
+
+Answers = Iterator[tuple[Level, str]]
+
+
+def examine() -> Iterator[Finding]:
+    yield from _ask("settings", _settings)
+    database = _ask("database", _database)
+    yield from database
+    for subject, check in ("broker", _broker), ("git", _git), ("disk", _disk):
+        yield from _ask(subject, check)
+    for subject, check in ("keys", _keys), ("engines", _engines), ("workers", _workers):
+        if database[0].level is Level.OK:
+            yield from _ask(subject, check)
+        else:
+            yield Finding(Level.WARN, subject, "Not checked, since that needs the database.")
+
+
+def _ask(subject: str, check: Callable[[], Answers]) -> list[Finding]:
+    found = []
+    try:
+        for level, text in check():
+            found.append(Finding(level, subject, text))
+    except (click.ClickException, RunnerError) as error:
+        found.append(Finding(Level.FAIL, subject, str(error)))
+    return found
+
+
+def _settings() -> Answers:
+    startup.refuse_unsafe_settings()
+    startup.prepare_to_plan()
+    whom = settings.ENGINE_USER or "this user"
+    yield Level.OK, f"{settings.CONCURRENCY} plans at once, as {whom}, on {capacity.cores()} cores."
+    if (fit := capacity.plans_in_memory()) < settings.CONCURRENCY:
+        yield Level.WARN, f"Memory holds {fit} plans with the aws provider. Add some, or lower LOCKSTEP_CONCURRENCY."
+    url = urlsplit(settings.PUBLIC_URL)
+    if url.scheme == "http" and url.hostname not in ("localhost", "127.0.0.1", "::1"):
+        yield Level.WARN, "Passwords cross the network in the clear. Put a TLS proxy in front, and use https."
+    if url.scheme == "https" and not settings.ALLAUTH_TRUSTED_PROXY_COUNT:
+        yield Level.WARN, "Sign-in throttling takes everyone for the proxy. Set LOCKSTEP_PROXIES=1."
+    if settings.REDIS_URL and not settings.ENGINE_USER:
+        yield Level.WARN, "A plan on this host could read Lockstep's keys. On a worker, set LOCKSTEP_ENGINE_USER."
+
+
+def _database() -> Answers:
+    if startup.is_migrated():
+        yield Level.OK, f"{connection.display_name} answers, and has this release's tables."
+    else:
+        yield Level.WARN, "It lacks this release's tables. Start `lockstep serve`, which adds them."
+
+
+def _broker() -> Answers:
+    if not settings.REDIS_URL:
+        yield Level.OK, "None is needed: `lockstep serve` runs the jobs."
+        return
+    try:
+        with app.connection_for_write() as broker:
+            broker.ensure_connection(max_retries=0)
+    except (OperationalError, RedisError, ValueError) as error:
+        yield Level.FAIL, f"Cannot use Redis: {str(error).rstrip('.')}. Start it, or correct REDIS_URL."
+    else:
+        yield Level.OK, "Redis answers."
+
+
+def _git() -> Answers:
+    said = git("version", host=Host(home=settings.HOME)).decode().strip()
+    if tuple(map(int, re.findall(r"\d+", said)[:2])) < _OLDEST_GIT:
+        yield Level.FAIL, f"{said} cannot merge a fix. Install git {'.'.join(map(str, _OLDEST_GIT))} or newer."
+    else:
+        yield Level.OK, f"{said}."
+
+
+def _disk() -> Answers:
+    with scratch_folder(Host(home=settings.HOME)) as folder:
+        free = min(shutil.disk_usage(folder).free, shutil.disk_usage(settings.HOME).free) / _GIGABYTE
+    level = Level.FAIL if free < 1 else Level.WARN if free < 5 else Level.OK
+    mend = "" if level is Level.OK else " A provider can take 1 GB. Free some space, or move LOCKSTEP_HOME."
+    yield level, f"{free:.1f} GB are free in {settings.HOME}.{mend}"
+
+
+def _keys() -> Answers:
+    stored = [
+        secret
+        for model in (Variable, Repository, SigningKey)
+        for field in model._meta.fields
+        if field.name.startswith("encrypted_")
+        for secret in model._default_manager.exclude(**{field.name: ""}).values_list(field.name, flat=True)
+    ]
+    for secret in stored:
+        decrypt(secret)
+    yield Level.OK, f"Every stored secret decrypts ({len(stored)})."
+    if settings.SECRET_KEY_FALLBACKS:
+        yield Level.WARN, "Old keys are still accepted. Run `lockstep reencrypt`, then unset LOCKSTEP_OLD_SECRET_KEYS."
+
+
+def _engines() -> Answers:
+    host = Host(
+        home=settings.HOME, engine_user=EngineUser.named(settings.ENGINE_USER) if settings.ENGINE_USER else None
+    )
+    engines = {environment.spec().engine for environment in Environment.objects.in_use()}
+    if not engines:
+        yield Level.OK, "No environment needs one yet."
+    for engine in sorted(engines, key=str):
+        if is_installed(engine, host):
+            yield _try(engine, host)
+        else:
+            mend = f"If this host cannot reach that, put it on PATH as {engine.name}-{engine.version}."
+            yield Level.WARN, f"{engine} is not installed. The first plan installs it from conda-forge. {mend}"
+
+
+def _try(engine: Engine, host: Host) -> tuple[Level, str]:
+    """As a plan would start it: in scratch, as the engines' user, with the CLI configuration."""
+    try:
+        with scratch_folder(host) as folder:
+            version = Commands(engine, (), scratch=folder, host=host, scrubber=Scrubber()).version(folder)
+    except RunnerError as error:
+        return Level.FAIL, f"{engine}: {error}"
+    if version != engine.version:
+        return Level.FAIL, f"The program for {engine} says that it is {version or 'something else'}. Replace it."
+    return Level.OK, f"{engine} runs."
+
+
+def _workers() -> Answers:
+    for queue in workers.queues():
+        start = f"lockstep worker --queue {queue.name}" if settings.REDIS_URL else "lockstep serve"
+        if queue.workers:
+            yield Level.OK, f"The queue {queue.name} has {queue.workers}."
+        else:
+            yield Level.WARN, f"None serves the queue {queue.name}. Start `{start}`."
