@@ -7,20 +7,20 @@ from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from runners import git
 from runners.engine.commands import Commands
 from runners.engine.diagnostics import Diagnostic, EngineError
 from runners.engine.environment import secrets_in
-from runners.errors import RunnerError
+from runners.errors import Cancelled, RunnerError, TransientError
 from runners.host import Host
 from runners.planning import empty_plan, targets
 from runners.planning.initialise import initialise
 from runners.planning.installed import Installed
 from runners.planning.unpinned import Floating, Unpinned, find_floating, find_unpinned
 from runners.planning.working_copy import WorkingCopy, prepare, with_resolved
-from runners.scratch import scratch_folder
+from runners.scratch import remove, scratch_folder
 from runners.source import lockfile
 from runners.source.addresses import provider_source
 from runners.source.hcl import Unreadable
@@ -81,8 +81,8 @@ class Planner:
         self._scratch = self._stack.enter_context(scratch_folder(self._host))
         return self
 
-    def __exit__(self, *exception: object) -> None:
-        self._stack.close()
+    def __exit__(self, *exception: Any) -> None:
+        self._stack.__exit__(*exception)
 
     def plan(self, side: Side) -> Planned:
         self._plans += 1
@@ -129,10 +129,25 @@ class Planner:
         """True if comparing the sides would not show the upgrade's doing, as when it was merged already."""
         if self.engines.base != self.engines.upgraded:
             return False
-        if self._copy(Side.BASE).versions != self._copy(Side.UPGRADED).versions:
+        if targets.moves(self._spec.upgrades, self._copy(Side.BASE).versions, self._copy(Side.UPGRADED).versions):
             return False
         # A fix on top of a merged upgrade makes the files differ, yet both sides hold the upgrade.
         return not self._spec.footprint.files or targets.is_used(self._spec.upgrades, self._install(Side.UPGRADED))
+
+    @cached_property
+    def merged(self) -> tuple[str, ...]:
+        """Where the upgrade has several parts in this environment: those that the base has too."""
+        upgrades = self._spec.upgrades
+        parts = targets.parts(upgrades, self.engines.upgraded, self._copy(Side.UPGRADED).versions)
+        if len(parts) < 2:
+            return ()
+        try:
+            before = targets.parts(upgrades, self.engines.base, self._copy(Side.BASE).versions)
+        except (Cancelled, TransientError):
+            raise
+        except RunnerError:  # a fix may be what mends the base, and a clean plan needs none
+            return ()
+        return tuple(sorted(parts & before))
 
     @cached_property
     def unpinned(self) -> tuple[Unpinned, ...]:
@@ -177,6 +192,7 @@ class Planner:
                 if side is Side.UPGRADED:
                     engine, resolution = self.engines.upgraded, spec.footprint.upgraded
                     commit = git.commit_for_planning(spec.remote, commit, spec.changes, self._host)
+                remove(self._scratch / side)  # what an attempt that failed has left
                 git.write_tree(spec.remote, commit, self._scratch / side, self._host)
                 self._copies[side] = prepare(self._scratch / side, spec.environment, engine, resolution)
         return self._copies[side]

@@ -7,12 +7,13 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+from runners import circumstances
 from runners.errors import Cancelled, RunnerError, TransientError
 from runners.host import Host
-from runners.planner import Planner, Side
+from runners.planner import EngineError, Planner, Side
 from runners.result import RunResult
 from runners.spec import RunSpec, VariableKind
-from runners.verdict import circumstances, secrets
+from runners.verdict import secrets
 from runners.verdict.configuration import Tree
 from runners.verdict.evidence import Evidence, Planning
 from runners.verdict.judge import judge
@@ -185,6 +186,8 @@ class _Run:
             if side is Side.BASE:
                 blame = "That is the base, without the upgrade. The upgrade plans, but there is nothing to compare it "
                 blame += "with. Repair the base first."
+            elif not isinstance(error, EngineError):  # Lockstep's own refusals name their cause
+                raise
             else:
                 blame = "An earlier plan of the upgrade worked." if self._upgrade_plans else self._try_base(error)
             raise RunnerError(f"{error}\n{blame}") from error

@@ -51,13 +51,13 @@ def initialise(
             raise _no_workspace(copy.workspace, []) from None
         raise next((cause for address, cause in missing.items() if address in str(error)), error) from None
     stand_ins.replace(root, stored)
-    if copy.workspace != "default":
-        existing = commands.workspaces(root)
-        if copy.workspace not in existing or (root / ".terraform" / "environment").read_text("utf-8") != copy.workspace:
-            raise _no_workspace(copy.workspace, existing)
     lock = root / lockfile.LOCK_FILE
     providers = tuple(lockfile.parse(lock.read_bytes())) if lock.exists() else ()
     _write_lock(root, (locked.release for locked in providers), {})
+    if copy.workspace != "default":  # only now: `init` locked the stand-ins' hashes, and this command checks them
+        existing = commands.workspaces(root)
+        if copy.workspace not in existing or (root / ".terraform" / "environment").read_text("utf-8") != copy.workspace:
+            raise _no_workspace(copy.workspace, existing)
     for package, clone in _clones(root, modules):
         lending.remember(package, clone, remote, commands.host)
     return Installed(providers, modules, copy.held)

@@ -1,6 +1,6 @@
 """Prove that what the engine installed is the upgrade that was asked for, and nothing more."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from enum import Enum, auto
 
@@ -63,6 +63,28 @@ def is_used(upgrades: Iterable[Upgrade], installed: Installed) -> bool:
     sources |= {module.source.package for module in installed.modules}
     everywhere = (UpgradeKind.ENGINE, UpgradeKind.INIT_UPGRADE)
     return any(upgrade.kind in everywhere or upgrade.source in sources for upgrade in upgrades)
+
+
+def moves(upgrades: Sequence[Upgrade], before: Iterable[tuple[str, ...]], after: Iterable[tuple[str, ...]]) -> bool:
+    """Whether a release differs between two sides. A fix that renames a call, or adds another source, moves none."""
+    old, new = ({(entry[0], entry[-1]) for entry in versions} for versions in (before, after))
+    shared = dict(old).keys() & dict(new).keys()
+    kinds = UpgradeKind.PROVIDER, UpgradeKind.MODULE
+    return any(source in shared or any(is_target(upgrades, k, source) for k in kinds) for source, _ in old ^ new)
+
+
+def parts(upgrades: Iterable[Upgrade], engine: Engine, versions: Collection[tuple[str, ...]]) -> set[str]:
+    """Names for the engine, providers and module calls of one side that are at an upgrade's target."""
+    found = set()
+    for upgrade in upgrades:
+        if upgrade.kind is UpgradeKind.ENGINE and (upgrade.source, upgrade.target) == (engine.name, engine.version):
+            found.add(str(engine))
+        target = parse_tag(upgrade.target)
+        for source, *call, version in versions:
+            tag = parse_tag(version)
+            if source == upgrade.source and (is_commit(version) or (tag and target and tag.version == target.version)):
+                found.add(" in module.".join([f"{source} {version}", *call]))
+    return found
 
 
 def verify(spec: RunSpec, locked_before: Iterable[ProviderRelease], installed: Installed) -> None:

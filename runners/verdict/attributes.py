@@ -106,7 +106,11 @@ def _digests(secret: str) -> Iterator[str]:
 
 
 def _masked_text(text: str, scrubber: Scrubber) -> str:
-    return MASK if scrubber.holds(text) else scrubber.scrub(text)
+    masked = MASK if scrubber.holds(text) else scrubber.scrub(text)
+    if "\n" not in masked:
+        return masked
+    joined = " ".join(masked.split())  # `yamlencode` folds a long secret over several lines
+    return again if (again := scrubber.scrub(joined)) != joined else masked
 
 
 def _cut(text: str) -> str:

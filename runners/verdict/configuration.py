@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 
 from runners.source import hcl
@@ -63,10 +62,6 @@ class Module:
     declared: dict[str, Body]  # by the name that a reference uses: var.x, local.x, module.x, data.t.x, t.x and so on
     removed: list[Body]
     provider_types: dict[str, str]  # by local name
-
-    @cached_property
-    def resources(self) -> set[str]:
-        return {name for name, body in self.declared.items() if body.type == "resource"}
 
 
 class Configuration:

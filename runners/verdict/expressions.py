@@ -1,13 +1,13 @@
 """Reading source for its meaning: its text without comments or layout, and what it refers to."""
 
 import re
-from collections.abc import Container, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from tree_sitter import Node
 
 from runners.source import hcl
-from runners.verdict.configuration import Body, CannotProve
+from runners.verdict.configuration import Body, CannotProve, Module
 
 TEMPLATES = ("string_lit", "quoted_template", "heredoc_template")
 _TEMPLATE_CODE = {
@@ -19,6 +19,8 @@ _TEMPLATE_CODE = {
     "template_for_end",
 }
 _STEPS = ("get_attr", "index", "splat")
+_LISTS = ("tuple", "function_arguments", "template_interpolation")  # parentheses around a member of these mean nothing
+LOOPS = ("for_tuple_expr", "for_object_expr")
 _UNPARSED_CODE = re.compile(r"(?<!\$)\$\{|(?<!%)%\{")
 
 Reference = tuple[str, ...]  # `module.app[0].url` is ("module", "app", "", "url")
@@ -40,6 +42,22 @@ class Expression:
     @property
     def bare(self) -> "Expression":
         return Expression(self.source, hcl.unwrap(self.node))
+
+    @property
+    def plain(self) -> "Expression":
+        """Without parentheses, and without the `"${…}"` around a lone value, which `fmt` removes."""
+        bare = self.bare
+        match bare.segments() if bare.node.type == "quoted_template" else []:
+            case ["", Expression() as only, ""] if only.node.type == "template_interpolation" and only.operands:
+                return only.operands[0].plain
+        return bare
+
+    @property
+    def loop(self) -> "tuple[list[str], Expression]":
+        """The iterators of a `for` expression, with the element's last, and its collection."""
+        intro = next(child for child in self.node.children if child.type == "for_intro")
+        names = [self.source.text(child).strip() for child in intro.children if child.type == "identifier"]
+        return names, Expression(self.source, intro).operands[0]
 
     @property
     def operands(self) -> "list[Expression]":
@@ -81,26 +99,31 @@ class Expression:
 class Reading:
     """Two bodies mean the same if their tokens are equal and so is everything that they refer to."""
 
-    def __init__(self, body: Body, resources: Container[str]) -> None:
+    def __init__(self, body: Body, module: Module) -> None:
         self.tokens: list[str] = []
         self.references: list[Reference] = []
         self.waits_for: list[str] = []  # resources
         self.calls: list[Expression] = []
-        self._resources = resources
+        self._declared = module.declared
         self._body(body, is_outermost=True)
 
     def _body(self, body: Body, *, is_outermost: bool = False) -> None:
         for name, attribute in sorted(body.attributes.items()):
             self.tokens += "attribute", name
             known = len(self.references)
-            self._node(attribute.source, attribute.expression)
+            self._value(attribute.source, attribute.expression)
             if is_outermost and name == "depends_on":  # it passes no value
-                self.waits_for += (".".join(r[:2]) for r in self.references[known:] if self._is_resource(r))
+                awaited = [(self._block_type(r), ".".join(r[:2])) for r in self.references[known:]]
+                self.tokens += (name for kind, name in awaited if kind == "module")
+                self.waits_for += (name for kind, name in awaited if kind == "resource")
                 del self.references[known:]
         for block in sorted(body.blocks, key=lambda block: block.generates):
             self.tokens += "block", block.type, *block.labels
             self._body(block)
             self.tokens.append("end")
+
+    def _value(self, source: hcl.Source, node: Node) -> None:
+        self._sequence(source, [Expression(source, node).plain.node])
 
     def _node(self, source: hcl.Source, node: Node) -> None:
         if node.type in TEMPLATES:
@@ -109,10 +132,23 @@ class Reading:
             self._object(source, node)
         elif not node.children or node.type in ("numeric_lit", "legacy_index"):  # these hide tokens from the tree
             self.tokens.append(source.text(node).strip())
+        elif node.type in LOOPS:
+            self._loop(Expression(source, node))
+        elif node.type in _LISTS:
+            self._sequence(source, [Expression(source, child).plain.node for child in _code(node)])
         else:
             if node.type == "function_call":
                 self.calls.append(Expression(source, node))
             self._sequence(source, _code(node))
+
+    def _loop(self, loop: Expression) -> None:
+        """`[for each in module.app : each.url]` refers to one output, not to all."""
+        (*_, element), collection = loop.loop
+        first = len(self.references)
+        self._sequence(loop.source, _code(loop.node))
+        used = [reference[1:] for reference in self.references[first + 1 :] if reference[0] == element]
+        if collection.reference and used:
+            self.references[first : first + 1] = [(*collection.reference, "", *steps) for steps in used]
 
     def _sequence(self, source: hcl.Source, nodes: list[Node]) -> None:
         skipped = -1
@@ -120,13 +156,17 @@ class Reading:
             if node.type == "variable_expr":
                 reference = (source.text(node).strip(), *_steps(source, nodes[position + 1 :]))
                 self.references.append(reference)
-                if self._is_resource(reference):  # it may have been renamed; which one it is, is compared separately
-                    self.tokens.append("resource")
+                if (kind := self._block_type(reference)) in ("resource", "module"):
+                    self.tokens.append(kind)  # it may have been renamed; which one it is, is compared separately
                     skipped = position + 1
                     continue
             is_last_comma = node.type == "," and all(n.type == "tuple_end" for n in nodes[position + 1 : position + 2])
+            known = len(self.references)
             if position != skipped and not is_last_comma:
                 self._node(source, node)
+            call = Expression(source, node)
+            if call.function == "values" and call.operands and call.operands[0].reference:
+                self.references[known] += tuple(_steps(source, nodes[position + 1 :]))  # `values(module.app)[*].url`
 
     def _object(self, source: hcl.Source, node: Node) -> None:
         members = [(parts[0], parts[-1]) for e in node.children if e.type == "object_elem" and (parts := _code(e))]
@@ -142,7 +182,7 @@ class Reading:
             else:
                 self._node(source, key)
             self.tokens.append("=")
-            self._node(source, value)
+            self._value(source, value)
             self.tokens.append(",")
         self.tokens.append("}")
 
@@ -155,8 +195,9 @@ class Reading:
                 self._node(segment.source, segment.node)
         self.tokens.append("end")
 
-    def _is_resource(self, reference: Reference) -> bool:
-        return ".".join(reference[:2]) in self._resources
+    def _block_type(self, reference: Reference) -> str:
+        body = self._declared.get(".".join(reference[:2]))
+        return body.type if body else ""
 
 
 def _code(node: Node) -> list[Node]:

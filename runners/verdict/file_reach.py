@@ -16,7 +16,6 @@ from runners.verdict.values import encode, strings
 _READERS = re.compile(r"file(base64(sha256|sha512)?|exists|md5|set|sha1|sha256|sha512)?|templatefile")
 _READS_IN_TEMPLATE = re.compile(rf"[$%]\{{(?s:.*)(?<![\w.-])({_READERS.pattern}|provider::[\w:]+)\(".encode())
 SKIPPED = r"\.(tf|tofu|md|lock\.hcl)"  # these change in every release
-_GLOB = re.compile(r"\*+|\?|\[.*?\]|\{.*\}")
 
 
 @dataclass(frozen=True)
@@ -40,8 +39,7 @@ class FileReach:
         patterns = self._patterns.of(call.operands[0], module)
         is_open = any(ANYTHING in pattern for pattern in patterns)
         if call.function == "fileset":
-            globs = self._patterns.of(call.operands[-1], module)
-            patterns = {f"{folder}/{_GLOB.sub(ANYTHING, glob)}" for folder in patterns for glob in globs}
+            patterns = {f"{folder}/{name}" for folder in patterns for name in self._patterns.listed_by(call, module)}
         files = [found for pattern in sorted(patterns) for found in self._files.read(pattern).items()]
         skips = call.function != "fileset" and bool(patterns) and all(p.endswith(ANYTHING) for p in patterns)
         if skips:
@@ -51,6 +49,8 @@ class FileReach:
         templates = [self._files.content(file) for _, file in files] if call.function == "templatefile" else []
         if any(_reads_more(template) for template in templates):
             raise CannotProve("it renders a template that reads further files or calls a provider")
+        if templates:  # one may name a script, in a folder that it is given
+            files = list(self._files.with_callees(files))
         name = f"the file {files[0][1].name}" if len(files) == 1 else "a file"
         uses_clock = any(b"plantimestamp(" in template for template in templates)
         return Read(name, self._digest(files), is_open, skips, uses_clock)

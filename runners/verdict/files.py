@@ -3,7 +3,7 @@
 import hashlib
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from runners.verdict.configuration import CannotProve, Tree
@@ -13,7 +13,12 @@ MAX_FILES = 20_000  # under one folder that a path points into
 _LARGEST_SCRIPT = 256 * 1024
 _WORD = re.compile(r"[^\s\"'`;|&=<>(),:@{}]+")
 _ENGINE_FOLDERS = (".git", ".terraform")
-_NOT_RUN = re.compile(r"(^|/)\.|\.(tf|tofu)(\.json)?$|\.(md|tfstate|tfstate\.backup|tftest\.hcl)$|^LICENSE")
+_SPACED = re.compile(rf"{ANCHOR}[^\"'\n ]* [^\"'\n]*")
+_OPEN_START = re.compile(rf"^(.*{ANYTHING}|\$\w+)?/+")  # `$DIR/lib.sh`, `$(dirname $0)/lib.sh` and `file://a.json`
+_NOT_RUN = re.compile(
+    r"\.(tf|tofu)(\.json)?$|\.(tfstate|tfstate\.backup|tftest\.hcl|lock\.hcl)$|(^|/)(README|CHANGELOG|LICENSE)[^/]*$"
+)
+_HOUSEKEEPING = re.compile(r"(^|/)\.|\.md$")  # beside a module's source; in a folder of their own they are content
 
 
 class Files:
@@ -22,6 +27,7 @@ class Files:
     def __init__(self, tree: Tree) -> None:
         self._root = tree.root.resolve()
         self._areas = {tree.checkout.resolve(), *(_package(folder.resolve()) for folder in tree.modules.values())}
+        self._modules = sorted({self._root, *(folder.resolve() for folder in tree.modules.values())})
         self._listings: dict[Path, list[str]] = {}
         self._digests: dict[Path, str] = {}
         self._calls: dict[Path, list[tuple[str, Path]]] = {}
@@ -43,20 +49,27 @@ class Files:
 
     def named(self, text: str, module: Path, *, whole_module: bool) -> Iterator[tuple[str, Path]]:
         """The files that a string such as a command mentions, and those that they mention in turn."""
-        for word in _WORD.findall(text):
-            if word.startswith(ANCHOR):
-                found = self._anchored(word, () if whole_module else (module.resolve(), self._root))
+        spaced = (path for path in _SPACED.findall(text) if os.path.lexists(self._root / path.replace(ANCHOR, "")))
+        for word in (*_WORD.findall(text), *spaced):
+            if ANCHOR in word:
+                skipped = () if whole_module else (module.resolve(), self._root)
+                found = self._anchored(word[word.index(ANCHOR) :], skipped)
+            elif ANYTHING in word:  # its folder may be any module's, passed on by an output or a function
+                found = self._mentioned(word, (module.parent, *self._modules))
             else:
                 found = self._mentioned(word, (self._root, module))
-            seen = set()
-            while found:
-                name, file = found.pop(0)
-                if (real := Path(os.path.realpath(file))) not in seen:
-                    seen.add(real)
-                    yield name, file
-                    if real not in self._calls:
-                        self._calls[real] = self._called_by(real)
-                    found += self._calls[real]
+            yield from self.with_callees(found)
+
+    def with_callees(self, files: Iterable[tuple[str, Path]]) -> Iterator[tuple[str, Path]]:
+        """The files, and those beside them or in their module that they mention, transitively."""
+        pending, seen = list(files), set()
+        for name, file in pending:
+            yield name, file
+            if (real := Path(os.path.realpath(file))) not in seen:
+                seen.add(real)
+                if real not in self._calls:
+                    self._calls[real] = self._called_by(real)
+                pending += self._calls[real]
 
     def content(self, file: Path) -> bytes:
         return file.read_bytes() if self._is_ours(file) and _is_file(file) else b""
@@ -81,21 +94,23 @@ class Files:
             if path.resolve() in skipped:
                 return []
             word += f"/{ANYTHING}"
-        return [(name, file) for name, file in self.read(word).items() if not _NOT_RUN.search(name)]
+        files = [(name, file) for name, file in self.read(word).items() if not _NOT_RUN.search(name)]
+        holds_source = any(module.is_relative_to(path.resolve()) for module in self._modules)
+        return [(name, file) for name, file in files if not (holds_source and _HOUSEKEEPING.search(name))]
 
     def _mentioned(self, word: str, folders: tuple[Path, ...]) -> list[tuple[str, Path]]:
-        if ANYTHING in word or ANCHOR in word or not re.search(r"[./]", word) or _NOT_RUN.search(Path(word).name):
+        name = _OPEN_START.sub("", word)
+        if ANYTHING in name or not re.search(r"[./]", word) or _NOT_RUN.search(name):
             return []
-        files = dict.fromkeys(folder / word for folder in folders)
+        files = dict.fromkeys(folder / name for folder in folders)
         return [(file.name, file) for file in files if _is_file(file) and self._is_ours(file)]
 
     def _called_by(self, script: Path) -> list[tuple[str, Path]]:
         if not (self._is_ours(script) and _is_file(script)) or script.stat().st_size > _LARGEST_SCRIPT:
             return []
         words = dict.fromkeys(_WORD.findall(script.read_text(errors="replace")))
-        # `$DIR/lib.sh` and `$(dirname $0)/lib.sh` are taken to be beside the script.
-        relative = (re.sub(r"^(\$\w+)?/", "", word) for word in words)
-        return [found for word in relative for found in self._mentioned(word, (script.parent,))]
+        module = [folder for folder in self._modules if script.is_relative_to(folder)][-1:]
+        return [found for word in words for found in self._mentioned(word, (script.parent, *module))]
 
     def _listing(self, folder: Path) -> list[str]:
         if folder not in self._listings:

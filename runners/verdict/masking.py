@@ -141,6 +141,8 @@ def _fields(text: str) -> Iterator[str]:
 def _spellings(secret: str) -> set[str]:
     raw = secret.encode(errors="replace")
     spellings = {secret, *_base64_cores(raw)}
+    if len(secret) >= _SHORTEST_PART:  # names are often made with `lower` or `upper`
+        spellings |= {secret.lower(), secret.upper()}
     if not (secret.isascii() and secret.isalnum()):
         escaped = json.dumps(secret, ensure_ascii=False)[1:-1]
         spellings |= {escaped, escaped.translate(_GO_ESCAPES), json.dumps(secret)[1:-1], json.dumps(escaped)[1:-1]}

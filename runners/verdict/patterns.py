@@ -9,7 +9,7 @@ from typing import Any
 
 from runners.source import hcl
 from runners.verdict.configuration import Configuration, ModulePath
-from runners.verdict.expressions import TEMPLATES, Expression, Reference
+from runners.verdict.expressions import LOOPS, TEMPLATES, Expression, Reference
 from runners.verdict.values import ABSENT, at
 
 ANYTHING = "\0"  # stands for text that only the engine can work out
@@ -18,6 +18,7 @@ BUILDERS = ("abspath", "format", "join", "pathexpand", "tostring")  # the functi
 _DIRECTIVE = "\2"
 _MOST = 64  # alternatives
 _DEEPEST = 24  # references in a row
+_GLOB = re.compile(r"\*+|\?|\[.*?\]|\{.*\}")
 _VERB = re.compile(r"%[sdv]")
 
 
@@ -29,7 +30,9 @@ class Patterns:
     def of(self, expression: Expression, module: ModulePath, depth: int = 0) -> set[str]:
         """Every value that the expression can have matches one of these. Paths are relative to the root."""
         expression = expression.bare
-        if reference := expression.reference:
+        if len(reference := expression.reference) == 1:
+            return self._element(expression, module, depth)
+        if reference:
             if (module, reference) not in self._known:
                 self._known[module, reference] = self._reference(reference, module, depth + 1)
             return self._known[module, reference]
@@ -43,6 +46,23 @@ class Patterns:
             return set().union(*(self.of(operand, module, depth) for operand in expression.operands))
         if expression.function in BUILDERS and expression.operands:
             return self._call(expression, module, depth)
+        return {ANYTHING}
+
+    def listed_by(self, fileset: Expression, module: ModulePath, depth: int = 0) -> set[str]:
+        """The names that a call of `fileset` may return."""
+        return {_GLOB.sub(ANYTHING, glob) for glob in self.of(fileset.operands[-1], module, depth)}
+
+    def _element(self, iterator: Expression, module: ModulePath, depth: int) -> set[str]:
+        """The `f` of `[for f in fileset(path.module, "src/**") : filesha1(f)]`."""
+        (name,), node = iterator.reference, iterator.node
+        while node.parent and node.type != "template_for":
+            inner, node = node, node.parent
+            if node.type in LOOPS and inner.type != "for_intro":
+                names, collection = Expression(iterator.source, node).loop
+                if name == names[-1] and collection.bare.function == "fileset" and collection.bare.operands:
+                    return self.listed_by(collection.bare, module, depth)
+                if name in names:
+                    break
         return {ANYTHING}
 
     def _segment(self, segment: str | Expression, template: Expression, module: ModulePath, depth: int) -> set[str]:

@@ -60,6 +60,9 @@ class Proof:
         for old, new, configures in pending:  # breadth first, so the nearest difference is the one named
             if old.kind is new.kind is Kind.RESOURCE:
                 outcome.doubt = self._resource_doubt(old, new, block)
+            elif old.kind is new.kind is Kind.CALL:
+                if old.label != new.label and old.text != new.text:
+                    outcome.doubt = f"{new.label} is not the module that the base refers to"
             elif old.kind is new.kind is Kind.DATA and not configures:
                 outcome.data.append((old, new))
             else:

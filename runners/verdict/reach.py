@@ -21,6 +21,7 @@ class Kind(Enum):
     PROVIDER = auto()
     RESOURCE = auto()  # has entries of its own
     DATA = auto()
+    CALL = auto()  # which module a name stands for; the text is its source, without a ref
     INSTANCE_KEY = auto()  # `count.index` or `each.key`
     CLOCK = auto()  # `plantimestamp()`, the one function whose result is known in a plan and differs in the next
     LOST = auto()  # cannot be followed; the label says why
@@ -80,13 +81,12 @@ class Reach:
     def _entry(self, block: BlockAddress) -> Iterator[Part]:
         bodies = self._bodies(block)
         for address, body in bodies.items():
-            body = body.only("value", "sensitive") if body.type == "output" else body
-            yield self._part(body, address.module, "its block", own=True)
+            yield self._part(_reached(body), address.module, "its block", own=True)
         if not bodies:
             yield Part(Kind.LOST, "its block was not found in the source")
 
     def _part(self, body: Body, module: ModulePath, label: str, *, own: bool = False, kind: Kind = Kind.SOURCE) -> Part:
-        reading = Reading(body, self._configuration.module(module).resources)
+        reading = Reading(body, self._configuration.module(module))
 
         def follow() -> Iterator[Part]:
             for reference in reading.references:
@@ -113,8 +113,7 @@ class Reach:
             elif body.type == "provider":
                 part = self._part(providers.without_pin(body), module, label, kind=Kind.PROVIDER)
             else:
-                kept = {"output": ("value",), "module": ("count", "for_each")}.get(body.type)
-                part = self._part(body.only(*kept) if kept else body, module, label)
+                part = self._part(_reached(body), module, label)
             self._declared[module, name] = part
         return self._declared[module, name]
 
@@ -129,6 +128,8 @@ class Reach:
             if root in ("var", "local", "module") and len(reference) > 1:
                 raise CannotProve(f"{_label(name, module)} was not found in the source")
         elif body.type == "module":
+            source = body.attributes.get("source")
+            yield Part(Kind.CALL, name, source.text.partition("?")[0] if source else "")
             yield self._declaration(module, name)
             yield from self._outputs((*module, reference[1]), _attribute(body, steps))
         elif body.type in ("resource", "data"):
@@ -147,6 +148,8 @@ class Reach:
     def _variable(self, variable: Body, module: ModulePath, label: str) -> Iterator[Part]:
         name = variable.labels[0]
         yield self._part(variable.only("type", "nullable"), module, f"the type of {label}")
+        # Without the mark, the engine prints a provisioner's command and all its output.
+        yield self._part(variable.only("sensitive"), module, f"the sensitive mark of {label}")
         call = self._configuration.module(module[:-1]).declared[f"module.{module[-1]}"] if module else None
         if call and name in call.attributes:
             argument = self._part(call.only(name), module[:-1], f"the argument for {label}")
@@ -188,6 +191,12 @@ class Reach:
     def _provider(self, resource: Body, module: ModulePath) -> Iterator[Part]:
         found = providers.configuration_of(self._configuration, resource, module)
         yield self._declaration(*found) if found else Part(Kind.PROVIDER, "its provider's configuration", "[]")
+
+
+def _reached(body: Body) -> Body:
+    """A call's arguments are reached one by one, through the variables that they set."""
+    kept = {"output": ("value", "sensitive"), "module": ("count", "for_each")}.get(body.type)
+    return body.only(*kept) if kept else body
 
 
 def _text(reading: Reading) -> str:

@@ -123,15 +123,22 @@ class _Source:
 
     def _learn(self, expression: Expression, module: ModulePath) -> None:
         """The literals that the expression's value may be made of. Keys, conditions and glue text are not."""
-        expression = expression.bare
+        expression = expression.plain
         kind, inner = expression.node.type, []
         if (reference := expression.reference)[:1] in (("var",), ("local",)):
             if len(reference) == 2:
                 self.declaration(module, ".".join(reference))
             else:
-                self._add(*(text for text in self._patterns.of(expression, module) if ANYTHING not in text))
+                self._add(*self._known(expression, module))
         elif kind in TEMPLATES and len(segments := expression.segments()) == 1:
             self._add(str(segments[0]), hcl.unescape(str(segments[0])))
+        elif kind in TEMPLATES or expression.function in ("format", "join"):
+            self._add(*self._known(expression, module))
+        elif expression.function == "file" and expression.operands:
+            files = [
+                file for path in self._known(expression.operands[0], module) for file in self._files.read(path).values()
+            ]
+            self._add(*(self._files.content(file).decode(errors="replace") for file in files))
         elif kind == "numeric_lit" and len(expression.text) >= SHORTEST:
             self._add(expression.text)
         elif kind == "object":
@@ -141,6 +148,9 @@ class _Source:
             inner = expression.operands[kind == "conditional" :]
         for part in inner:
             self._learn(part, module)
+
+    def _known(self, expression: Expression, module: ModulePath) -> list[str]:
+        return [text for text in self._patterns.of(expression, module) if ANYTHING not in text]
 
     def _add(self, *texts: str) -> None:
         learn_values(self._scrubber, (text for text in texts if len(text) >= _SHORTEST_BY_NAME or not self.by_name))

@@ -44,6 +44,15 @@ def test_empty_state_is_refused_before_any_plan(box):
     assert plans_in(log) == []
 
 
+def test_mistyped_workspace_of_a_root_with_a_provider_is_named_and_blamed_on_neither_side(box):
+    box.offer("hashicorp/random", "3.9.0")
+    box.root_module(".", 'resource "random_pet" "name" {}', providers={"hashicorp/random": "3.9.0"}, apply=False)
+    box.commit()
+    result = checked(box, providers=["hashicorp/random=3.9.0"], workspace="prdo")
+    assert_error(result, "no workspace 'prdo'")
+    assert "The base" not in result.error
+
+
 def test_state_that_moves_is_planned_again_and_then_given_up(box, monkeypatch):
     monkeypatch.setattr(run, "PAUSE", 0)
     modules = released(box, data("x", "input = 1"), data("x", "input = 2"))

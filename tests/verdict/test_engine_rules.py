@@ -2,6 +2,8 @@
 
 import pytest
 
+from runners.planning.targets import moves, parts
+from runners.source.upgrades import upgrades_from_options
 from tests.support.engines import TERRAFORM, TOFU, engine_binary
 from tests.verdict.upgrading import checked, data, named, plans_in, released
 
@@ -162,6 +164,37 @@ def test_volatile_values_are_preexisting_and_keep_their_fingerprints_after_the_m
     merged = checked(box, providers=providers)
     assert (merged.verdict, merged.preexisting) == ("destructive", ())
     assert [f.fingerprint for f in merged.caused] == [f.fingerprint for f in result.preexisting]
+
+
+def test_part_of_the_upgrade_that_is_merged_already_is_noted(box):
+    modules = released(box, data("always", ALWAYS), data("always", ALWAYS) + "# Only a comment.\n")
+    result = checked(box, modules=modules, engine=str(box.engine))
+    assert result.verdict == "preexisting_only"
+    assert [note.partition(". ")[0] for note in result.notes] == [
+        f"Part of the upgrade is on the branch already: {box.engine}"
+    ]
+
+
+def test_parts_of_an_upgrade_are_the_places_at_its_target():
+    upgrades = upgrades_from_options(["hashicorp/tls=4.2.0"], ["github.com/a/b=2.0.0"], engine="tofu@1.11.5")
+    package = upgrades[1].source
+    calls = [(package, "new", "v2.0.0"), (package, "old", "v1.0.0"), (package, "floating", "main")]
+    versions = [("hashicorp/tls", "4.2.0"), ("hashicorp/null", "4.2.0"), *calls]
+    assert parts(upgrades, TERRAFORM, versions) == {"hashicorp/tls 4.2.0", f"{package} v2.0.0 in module.new"}
+
+
+@pytest.mark.parametrize(
+    ("after", "expected"),
+    [
+        ([("hashicorp/tls", "4.2.0"), ("app", "renamed", "v1"), ("hashicorp/null", "3.3.0")], False),
+        ([("hashicorp/tls", "4.2.0"), ("app", "a", "v2")], True),
+        ([("hashicorp/tls", "4.3.0"), ("app", "a", "v1")], True),
+        ([("app", "a", "v1")], True),
+    ],
+)
+def test_fix_on_a_merged_upgrade_makes_the_sides_differ_only_if_a_release_moves(after, expected):
+    before = [("hashicorp/tls", "4.2.0"), ("app", "a", "v1")]
+    assert moves(upgrades_from_options(["hashicorp/tls=4.2.0"]), before, after) is expected
 
 
 def test_create_that_gains_attributes_is_preexisting(box):

@@ -29,6 +29,7 @@ def knowing(*secrets):
         r"c@nary \"\u003cü\u003e\" 1/2",
         quote(SECRET, safe=""),
         quote_plus(SECRET),
+        SECRET.upper(),
         base64.b64encode(SECRET.encode()).decode(),
     ],
 )
@@ -95,6 +96,25 @@ def test_secrets_are_learnt_from_source_before_any_plan(tmp_path):
     learn_source(scrubber, tree(tmp_path, files), {"TF_VAR_d": "canary-4"})
     assert [scrubber.scrub(f"canary-{number}") for number in range(1, 10)] == [MASK] * 9
     assert scrubber.scrub("public-1 public-2 public-3") == "public-1 public-2 public-3"
+
+
+@pytest.mark.parametrize("argument", ['"canary-${local.n}"', 'trimspace(file("a.txt"))', '"${local.whole}"'])
+def test_secret_that_source_puts_together_or_reads_is_learnt(tmp_path, argument):
+    files = {
+        "main.tf": f'module "app" {{\n v = {argument}\n}}\nlocals {{\n n = "1"\n whole = ["canary-1"]\n}}',
+        "app/main.tf": 'variable "v" {\n sensitive = true\n}',
+        "a.txt": "canary-1\n",
+    }
+    scrubber = Scrubber()
+    learn_source(scrubber, tree(tmp_path, files), {})
+    assert scrubber.scrub("canary-1 canary-2") == f"{MASK} canary-2"
+
+
+def test_secret_that_is_folded_over_lines_is_masked(tmp_path):
+    after = {"key": "canary pass phrase", "yaml": '"key": "canary pass\n  phrase"\n', "text": "two\n  lines"}
+    upgraded = plan(change("thing.x", "create", None, after, after_sensitive={"key": True}))
+    shown = [attribute.after for attribute in verdict(plan(), upgraded, tree(tmp_path, "")).caused[0].attributes]
+    assert shown == [MASK, json.dumps(f'"key": "{MASK}"'), json.dumps(after["text"])]
 
 
 def test_findings_are_masked_by_mark_and_by_value(tmp_path):

@@ -1,6 +1,7 @@
 """Both sides plan the same unknown value, so only the source can tell them apart."""
 
 import json
+from dataclasses import replace
 
 import pytest
 
@@ -73,6 +74,16 @@ REACHED = {
     "whole module": {"x.tf": thing("jsonencode(module.app)"), **module("", OUTPUTS)},
     "splat of a module": {"x.tf": thing("module.app[*].a"), **module("count = 1", OUTPUTS)},
     "key named like an output": {"x.tf": thing("module.app.b.a"), **module("for_each = { b = 1 }", OUTPUTS)},
+    "output in a loop": {"x.tf": thing("[for m in module.app : [m.b, m.a]]"), **module("count = 1", OUTPUTS)},
+    "whole module in a loop": {"x.tf": thing("[for m in module.app : [m.b, m]]"), **module("count = 1", OUTPUTS)},
+    "loop over outputs": {"x.tf": thing("[for o in module.app : o.b]"), **module("", OUTPUTS)},
+    "output of values": {"x.tf": thing("values(module.app)[*].a"), **module("for_each = { b = 1 }", OUTPUTS)},
+    "values of outputs": {"x.tf": thing("values(module.app)[0].b"), **module("", OUTPUTS)},
+    "listed file": {"main.tf": thing('[for f in fileset(".", "s/**") : filesha1(f)]'), "s/a": "@@"},
+    "script in a folder from an output": {
+        "x.tf": thing("1", PROVISIONER("sh ${module.app.dir}/run.sh", "")),
+        **module("", 'output "dir" {\n value = path.module\n}', run_sh="@@"),
+    },
     "file in the root": {"main.tf": thing('file("a.txt")'), "a.txt": "@@"},
     "file by absolute path": {"main.tf": thing('filemd5("${abspath(path.root)}/a.txt")'), "a.txt": "@@"},
     "script in the root": {"main.tf": thing("1", PROVISIONER("sh ./run.sh -v", "")), "run.sh": "@@"},
@@ -103,6 +114,19 @@ REACHED_IN_MODULE = {
     "script's script": module(
         "", thing("1", PROVISIONER("${path.module}/run.sh", "")), run_sh='. "$(dirname $0)/lib.sh"', lib_sh="@@"
     ),
+    "script's dotfile": module(
+        "", thing("1", PROVISIONER("${path.module}/run.sh", "")), run_sh='. "$DIR/.env"', _env="@@"
+    ),
+    "script in a computed folder": module(
+        "", thing("1", PROVISIONER("${trimspace(path.module)}/run.sh", "")), run_sh="@@"
+    ),
+    "template's script": module(
+        "", thing('templatefile("${path.module}/t/a", { d = path.module })'), **{"t/a": "${d}/s/b", "s/b": "@@"}
+    ),
+    "file URL": module("", thing("1", PROVISIONER("put file://${path.module}/a.json", "")), a_json="@@"),
+    "path with a space": module("", thing("1", PROVISIONER("sh '${path.module}/a b.sh'", "")), **{"a b_sh": "@@"}),
+    "dotfile in a named folder": module("", thing('"${path.module}/site"'), **{"site/_htaccess": "@@"}),
+    "page in a named folder": module("", thing('"${path.module}/site"'), **{"site/index_md": "@@"}),
     "working folder": module("", thing("1", PROVISIONER("make", "working_dir = path.module")), Makefile="@@"),
     "path in a local": module("", thing("local.p") + 'locals {\n p = ["${path.module}/a.zip"]\n}', a_zip="@@"),
 }
@@ -111,6 +135,16 @@ UNREACHED = {
     "another local": thing("local.b") + LOCAL + "locals {\n b = 1\n}",
     "another resource": thing("thing.y.id") + 'resource "thing" "y" {\n input = @@\n}',
     "another output": {"x.tf": thing("module.app[0].b"), **module("count = 1", OUTPUTS)},
+    "another output in a loop": {
+        "x.tf": thing("{ for k, m in module.app : k => m.b }"),
+        **module("count = 1", OUTPUTS),
+    },
+    "another output of values": {"x.tf": thing("values(module.app)[*].b"), **module("for_each = { a = 1 }", OUTPUTS)},
+    "file that is not listed": {
+        "main.tf": thing('[for f in fileset(".", "s/**") : filesha1(f)]'),
+        "s/a": "",
+        "b": "@@",
+    },
     "awaited module": {"x.tf": thing("1", "depends_on = [module.app]"), **module("", OUTPUTS)},
     "provider's pin": thing("1") + 'provider "thing" {\n version = "@@"\n region = 1\n}',
     "another provider": thing("1") + 'provider "thing" {\n alias = "b"\n region = @@\n}',
@@ -165,6 +199,8 @@ def test_change_elsewhere_is_not_caused(tmp_path, files, address):
     [
         ("{a=1,b=[1,2]}", '{\n  "b" : [\n 1,\n 2,\n ]\n  a = 1\n}'),
         ('"${ f( 1 ) }"', '"${f(1)}"'),
+        ('"${f(["${1}"])}"', "f([1])"),
+        ("{ a = 1 ? 2 : 3 }", "({ a = (\n 1\n ? 2\n : 3\n) })"),
         ("<<-A\n  x\n   ${1}\n  A", "<<-B\n      x\n       ${1}\n      B"),
     ],
 )
@@ -186,6 +222,8 @@ def test_line_endings_and_byte_order_mark_do_not_count(tmp_path):
         ('"${1 ~} a"', '"${1} a"'),
         ("[1, -1]", "[1 - 1]"),
         ("(1 + 2) * 3", "1 + 2 * 3"),
+        ("(1 ? 2 : 3) ? 4 : 5", "1 ? 2 : 3 ? 4 : 5"),
+        ("{ (a) = 1 }", "{ a = 1 }"),
         ("f([1])", "f([1]...)"),
         ('"1"', "1"),
         ("<<A\n  x\nA", "<<A\n x\nA"),
@@ -213,6 +251,7 @@ def test_near_misses_count(tmp_path, old, new):
         ),
         ({"main.tf": thing('templatefile("t", {})'), "t": '${f("}", file("b"))}'}, "reads further files"),
         ({"main.tf": thing('file("./${lower("main.tf")}")'), "a": ""}, "path is worked out during the plan"),
+        (thing('[for f in fileset(".", "s/*") : [for f in g(f) : file(f)]]'), "path is worked out during the plan"),
         (thing("local.missing"), "local.missing was not found"),
         ({"main.tf": thing("1"), "other.tf": "resource {{{"}, "other.tf in the root could not be parsed"),
         ("", "its block was not found"),
@@ -273,6 +312,27 @@ def test_renaming_the_block_or_what_it_refers_to_leaves_only_moves(tmp_path):
     )
     result = compare(tmp_path, old, new, upgraded=upgraded)
     assert (result.verdict, result.passes, len(result.preexisting)) == ("state_only", True, 1)
+
+
+@pytest.mark.parametrize(
+    ("call", "passes"),
+    [('source = "./a"\n v = 1', True), ('source = "./a"\n v = 2', False), ('source = "./b"\n v = 1', False)],
+)
+def test_renaming_a_module_call_does_not_count(tmp_path, call, passes):
+    def side(name, call):
+        output = 'variable "v" {}\noutput "o" {\n value = [var.v, path.module]\n}'
+        main = f'module "{name}" {{\n {call}\n}}\n' + thing(f"module.{name}.o")
+        found = tree(tmp_path / name, {"main.tf": main, "app/main.tf": output})
+        return replace(found, modules={name: found.modules["app"]})
+
+    trees = side("old", 'source = "./a"\n v = 1'), side("new", call)
+    assert verdict(plan(hidden()), plan(hidden()), *trees).passes is passes
+
+
+def test_secret_that_a_provisioner_would_now_print_is_caused(tmp_path):
+    source = 'variable "v" {\n@@\n}\n' + thing("1", PROVISIONER("login ${var.v}", ""))
+    old, new = (filled(module("v = 1", source), mark) for mark in ("sensitive = true", ""))
+    assert "sensitive mark of var.v" in compare(tmp_path, old, new, IN_APP).caused[0].reason
 
 
 def test_moves_that_swap_what_a_name_means_are_caused(tmp_path):

@@ -26,6 +26,11 @@ def hazards(planner: Planner, scrubber: Scrubber) -> Iterator[Hazard]:
 
 
 def notes(planner: Planner, scrubber: Scrubber) -> Iterator[str]:
+    if planner.merged and not planner.same_sides:
+        yield scrubber.scrub(
+            f"Part of the upgrade is on the branch already: {listed(planner.merged, 10)}. What that part changes "
+            "counts as there before, so read those changes too unless it has been applied."
+        )
     for module in planner.floating:
         follows = f"the branch {module.ref}" if module.ref else "the default branch"
         yield scrubber.scrub(
