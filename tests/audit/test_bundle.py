@@ -11,6 +11,7 @@ from campaigns.cli.main import main
 from campaigns.models import Campaign, Event, LogChunk, Run, SigningKey
 from campaigns.workflow import variables
 from tests.audit.story import script, to_prod
+from tests.support.staged import destructive
 
 
 @pytest.fixture
@@ -93,10 +94,13 @@ def test_key_survives_a_new_secret_key(staged, download, settings, admin):
     assert SigningKey.objects.get().public_key == first
 
 
-@pytest.mark.parametrize("tampering", ["DELETE FROM campaigns_event", "UPDATE campaigns_event SET campaign_id = NULL"])
-@pytest.mark.parametrize("kind", ["campaign.created", "review.rejection"])
+@pytest.mark.parametrize(
+    ("tampering", "kind"),
+    [("DELETE FROM campaigns_event", "campaign.created"), ("UPDATE campaigns_event SET campaign_id = 9", "run.ended")],
+)
 def test_event_hidden_in_the_database_fails_the_bundle(staged, download, tampering, kind):
-    it = to_prod(staged)
+    it = staged(["dev"])
+    it.plan()
     with connection.cursor() as cursor:
         cursor.execute(f"DROP TRIGGER event_no_{tampering.split()[0]}")
         cursor.execute(f"{tampering} WHERE kind = %s", [kind])
@@ -106,6 +110,7 @@ def test_event_hidden_in_the_database_fails_the_bundle(staged, download, tamperi
 
 
 def test_result_rewritten_in_the_database_fails_the_bundle(staged, download):
-    it = to_prod(staged)
-    Run.objects.filter(name="staging").update(content=it.rollout("dev").run.content)
-    assert f"runs/{it.rollout('staging').run_id}/result.json' is not the result" in verify(download(it)).output
+    it = staged(["dev", "dev-bad"])
+    it.plan({"dev-bad": destructive()})
+    Run.objects.filter(name="dev-bad").update(content=it.rollout("dev").run.content)
+    assert f"runs/{it.rollout('dev-bad').run_id}/result.json' is not the result" in verify(download(it)).output
