@@ -75,6 +75,7 @@ class RunResult(Struct, frozen=True, kw_only=True):
     error: str = ""  # for the verdict `error`: the cause and the next step
     transient: bool = False  # the error may pass by itself
     state_serial: int | None = None
+    state_fingerprint: str = ""
 
     @classmethod
     def failure(cls, error: str, *, transient: bool = False) -> "RunResult":

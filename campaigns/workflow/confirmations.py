@@ -45,6 +45,9 @@ def judge(rollout: Rollout, result: RunResult) -> None:
     promoted = rollout.promoted_run.result() if rollout.promoted_run else None
     if promoted is None or result.verdict is Verdict.ERROR or rollout.confirmed_at:
         return
+    # A variable can point the environment at another state, whose plan says nothing about the one that was tested.
+    if result.state_fingerprint != promoted.state_fingerprint:
+        return
     if None not in (promoted.state_serial, result.state_serial):
         rollout.serial_moved = promoted.state_serial != result.state_serial
         rollout.save(update_fields=["serial_moved"])

@@ -30,6 +30,11 @@ def fingerprint(evidence: Evidence, content: Any) -> str:
     return hmac.digest(evidence.stored.lineage.encode(), data, "sha256").hex()
 
 
+def state_fingerprint(evidence: Evidence) -> str:
+    """Tells one state from another, whatever its serial."""
+    return fingerprint(evidence, "state")
+
+
 def stable(changes: dict[Steps, Any], volatile: set[Steps], *, clocked: bool = False) -> list[Any]:
     """A delta without the values that the next plan would change."""
     return [

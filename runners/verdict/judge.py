@@ -10,7 +10,7 @@ from runners.verdict import wording
 from runners.verdict.attributes import Attributes, masked_address
 from runners.verdict.entries import Entry, EntryKey, Values
 from runners.verdict.evidence import Evidence, Planning
-from runners.verdict.fingerprints import Fingerprints
+from runners.verdict.fingerprints import Fingerprints, state_fingerprint
 from runners.verdict.hazards import state_hazards
 from runners.verdict.masking import Scrubber
 from runners.verdict.plan import Plan
@@ -55,6 +55,7 @@ def judge(evidence: Evidence, scrubber: Scrubber) -> Judgement:
         hazards=tuple(sorted(hazards, key=lambda hazard: not hazard.blocks)),
         notes=evidence.notes,
         state_serial=evidence.stored.serial,
+        state_fingerprint=state_fingerprint(evidence),
     )
     rewrites = any(hazard.kind is HazardKind.VALUE_REWRITTEN for hazard in hazards)
     return Judgement(result, evidence.base is not None and (rewrites or findings.may_be_volatile))

@@ -67,6 +67,16 @@ def test_a_late_result_of_a_replaced_run_is_not_stored(staged):
     assert CheckName.PLANNED in it.failing("dev")
 
 
+def test_a_plan_of_another_state_confirms_nothing(staged):
+    it = staged(["dev"]).walk_to("dev")
+    it.promote("dev")
+    it.files["dev"], it.contents["dev"] = [], "merged"
+    it.move_branch()
+    it.plan({"dev": replace(CLEAN, state_fingerprint="another")})
+    assert it.rollout("dev").merged_at
+    assert it.rollout("dev").confirmed_at is None
+
+
 def test_a_merge_is_confirmed_only_by_a_plan_with_nothing_new(staged, operator):
     it = staged(["dev", "preview"])
     it.campaign.stages.update(waits_for_confirmation=True)
