@@ -27,10 +27,12 @@ resource "random_password" "database" {
   length = 24
 }
 """)
-# The second release renames a resource and ships no moved block.
+_MOVED = "moved {\n  from = random_pet.agent-host\n  to   = random_pet.agent_host\n}\n"
+# The second release renames a resource, and only the third ships a moved block.
 SERVICE_RELEASES = {
     "v1.0.0": {"main.tf": _SERVICE.substitute(host="agent-host")},
     "v2.0.0": {"main.tf": _SERVICE.substitute(host="agent_host")},
+    "v2.1.0": {"main.tf": _SERVICE.substitute(host="agent_host"), "moved.tf": _MOVED},
 }
 
 _QUEUE = Template("""\

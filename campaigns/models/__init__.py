@@ -2,8 +2,10 @@
 
 from campaigns.models.available import AvailableVersions
 from campaigns.models.campaign import Campaign, CampaignStage, Rollout
+from campaigns.models.diagnosis import Diagnosis, ReleaseSearch
 from campaigns.models.environment import Environment, Pin
 from campaigns.models.event import Event
+from campaigns.models.fix import Fix, FixBranch
 from campaigns.models.job import Job, Worker
 from campaigns.models.notification import Notification
 from campaigns.models.people import ApiToken, Role, Scope, User
@@ -25,14 +27,18 @@ __all__ = [
     "CampaignStage",
     "Delivery",
     "DeliveryMode",
+    "Diagnosis",
     "Environment",
     "Event",
+    "Fix",
+    "FixBranch",
     "Job",
     "LogChunk",
     "Notification",
     "Pin",
     "Preview",
     "Promotion",
+    "ReleaseSearch",
     "Repository",
     "Review",
     "Revision",

@@ -7,7 +7,7 @@ from runners.spec import Patch, Resolution, Upgrade
 
 class Intent(models.Model):
     upgrades = models.JSONField()
-    fixes = models.JSONField(default=list)  # commits
+    fixes = models.JSONField(default=list)  # the keys of Fix rows
 
     class Meta:
         abstract = True

@@ -57,6 +57,12 @@ class Help:
     is_current: bool  # its buttons would be taken
 
     @property
+    def proven(self) -> Explained | None:
+        """The first that has a fix which passed its plan."""
+        answered = ((each, each.advice.suggestions) for each in self.explained if each.advice)
+        return next((each for each, suggestions in answered if any(one.proven for one in suggestions)), None)
+
+    @property
     def progress(self) -> str:
         """Changes as answers arrive. Empty once none is awaited."""
         waiting = [f"d{each.pk}" for each in self.explained if each.advice is None]

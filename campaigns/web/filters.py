@@ -1,16 +1,20 @@
 """Template filters."""
 
-from collections.abc import Iterator
-from datetime import UTC, datetime
+from collections.abc import Sequence
+from datetime import UTC, datetime, timedelta
+from typing import Any
 
 from django import template
 from django.contrib.humanize.templatetags.humanize import naturaltime
+from django.http import HttpRequest
 from django.utils.html import format_html
 
 from campaigns import gate
+from campaigns.web import listings
 
 register = template.Library()
 register.filter("names", gate.names)
+register.filter("edits", listings.edits)
 
 # Each state's tone, and a sign and words so that colour never stands alone.
 _STATES = {
@@ -25,10 +29,19 @@ _STATES = {
     "failed": ("bad", "!", "Failed"),
     "blocked": ("bad", "✕", "Blocked"),
     "approval": ("warn", "●", "Needs approval"),
+    "waived": ("warn", "✓", "Waived"),
+    "cancelled": ("warn", "■", "Cancelled"),
+    "proven": ("good", "✓", "Proven"),
+    "unproven": ("warn", "▲", "Does not pass"),
+    "in_use": ("good", "✓", "In use"),
+    "unaccepted": ("warn", "●", "Not accepted"),
     "ready": ("good", "▶", "Ready"),
     "open": ("busy", "●", "Open"),
     "running": ("busy", "◐", "Running"),
     "pending": ("busy", "◐", "Pushing"),
+    "serving": ("good", "✓", "Serving"),
+    "draining": ("busy", "◐", "Draining"),
+    "silent": ("bad", "!", "Silent"),
     "queued": ("idle", "○", "Queued"),
     "waiting": ("idle", "○", "Waiting"),
     "unplanned": ("idle", "○", "Not planned"),
@@ -39,7 +52,15 @@ _STATES = {
     "complete": ("good", "✓", "Complete"),
 }
 _ACTION_TONES = {"delete": "bad", "replace": "bad", "move": "idle"}
-_DIFF_TONES = {"+": "added", "-": "removed", "@": "hunk"}
+# The part of the main menu that a page belongs to, by its own name or else by how its address begins.
+_SECTIONS = {
+    "new_campaign": "campaigns",
+    "source": "inventory",
+    "": "campaigns",
+    "runs": "campaigns",
+    "environments": "repositories",
+    "settings": "stages",
+}
 
 
 def _look(state: str) -> tuple[str, str, str]:
@@ -49,6 +70,15 @@ def _look(state: str) -> tuple[str, str, str]:
 @register.filter
 def badge(state: str) -> str:
     return format_html('<span class="badge {}"><span aria-hidden="true">{}</span> {}</span>', *_look(state))
+
+
+def label(state: str) -> str:
+    return _look(state)[2]
+
+
+@register.filter
+def words(state: str) -> str:
+    return state.replace("_", " ")
 
 
 @register.filter
@@ -70,7 +100,29 @@ def when(moment: datetime | None) -> str:
 
 
 @register.filter
-def diff_lines(diff: str) -> Iterator[tuple[str, str]]:
-    """Each line with its class, from the first hunk on, since the page names the file."""
-    for line in diff[diff.find("\n@@") + 1 :].removesuffix("\n").split("\n"):
-        yield _DIFF_TONES.get(line[:1], ""), line.removesuffix("\r")
+def counted(environments: Sequence[object]) -> str:
+    return str(environments[0]) if len(environments) == 1 else f"{len(environments):,} environments"
+
+
+@register.filter
+def roughly(span: timedelta) -> str:
+    minutes = round(span.total_seconds() / 60)
+    if minutes < 90:
+        return f"about {minutes} min" if minutes else "under a minute"
+    return f"about {round(minutes / 60)} hours"
+
+
+@register.filter
+def section(request: HttpRequest) -> str:
+    first = request.path.split("/")[1]
+    name = request.resolver_match.url_name if request.resolver_match else None
+    return _SECTIONS.get(name or first) or _SECTIONS.get(first, first)
+
+
+@register.simple_tag(takes_context=True)
+def query_with(context: template.RequestContext, name: str, value: Any) -> str:
+    """The page's query with one value changed. A live update's version is no part of a link."""
+    query = context.request.GET.copy()
+    query.pop("version", None)
+    query[name] = str(value)
+    return f"?{query.urlencode()}"

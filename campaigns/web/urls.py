@@ -3,7 +3,20 @@ from allauth.socialaccount.providers.openid_connect import views as oidc
 from django.urls import URLPattern, URLResolver, include, path
 
 from campaigns.web import single_sign_on
-from campaigns.web.views import audit, campaign, decisions, health, inventory, overview, repositories, run, settings, targets
+from campaigns.web.views import (
+    audit,
+    campaign,
+    decisions,
+    fixes,
+    health,
+    inventory,
+    overview,
+    repositories,
+    run,
+    settings,
+    targets,
+    workers,
+)
 
 _stage = [
     path("promote/", decisions.promote, name="promote"),
@@ -20,6 +33,13 @@ _campaign: list[URLPattern | URLResolver] = [
     path("plan-again/", decisions.plan_again, name="plan_again"),
     path("plan-all/", decisions.plan_all, name="plan_all"),
     path("build-again/", decisions.build_again, name="build_again"),
+    path("fixes/use/", fixes.use, name="use_fix"),
+    path("fixes/accept/", fixes.accept, name="accept_fix"),
+    path("fixes/drop/", fixes.drop, name="drop_fix"),
+    path("fixes/watch/", fixes.watch, name="watch_fix_branch"),
+    path("fixes/unwatch/", fixes.unwatch, name="unwatch_fix_branch"),
+    path("releases/find/", fixes.find_safe, name="find_safe"),
+    path("releases/use/", fixes.use_release, name="use_release"),
     path("abandon/", decisions.abandon, name="abandon"),
     path("runs/<int:run>/cancel/", decisions.cancel_run, name="cancel_run"),
     path("deliveries/<int:delivery>/retry/", decisions.retry_delivery, name="retry_delivery"),
@@ -48,6 +68,7 @@ _audit = [
     path("check/", audit.check_chain, name="check_chain"),
 ]
 _settings = [
+    path("workers/", workers.workers, name="workers"),
     path("stages/", settings.list_stages, name="stages"),
     path("stages/new/", settings.edit_stage, name="add_stage"),
     path("stages/<int:pk>/", settings.edit_stage, name="edit_stage"),

@@ -6,7 +6,7 @@ from functools import partial
 from campaigns.models import Environment, Preview, Repository
 from campaigns.models.revision import Intent
 from campaigns.models.variable import registry_tokens
-from campaigns.worker import Store, nothing
+from campaigns.worker import Store, fixing, nothing
 from campaigns.workflow import previews, revisions
 from runners import git, revision
 from runners.errors import RunnerError, TransientError
@@ -79,11 +79,12 @@ def _on_each_branch(
         if branch != repository.base_branch and git.branch_head(remote, branch, host) is None:
             patches[branch] = _branch_is_gone(branch, here)
             continue
+        head = git.require_branch(remote, branch, host)
         spec = RevisionSpec(
             remote=remote,
-            branch=branch,
+            branch=head,
             upgrades=intent.targets(),
-            fixes=tuple(intent.fixes),
+            fixes=fixing.commits(repository, intent, head, [found for found in here if found.pk in chosen], host),
             environments=tuple(found.spec(registry_tokens(found, variables)) for found in here if found.pk in chosen),
             bystanders=tuple(found.spec() for found in here if found.pk not in chosen),
             resolution=resolution,

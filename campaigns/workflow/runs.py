@@ -10,10 +10,10 @@ from campaigns.audit import chain
 from campaigns.digests import digest
 from campaigns.errors import Refused
 from campaigns.facts import Facts
-from campaigns.models import Campaign, Rollout, Run, User
+from campaigns.models import Campaign, LogChunk, Rollout, Run, User
 from campaigns.models.run import Blocker
 from campaigns.models.variable import variables_for
-from campaigns.workflow import confirmations, progress, rebuild, run_queue
+from campaigns.workflow import confirmations, diagnoses, progress, rebuild, run_queue
 from campaigns.workflow.transaction import campaign_attempt, change
 from runners.result import RunResult, Verdict
 from runners.spec import RunSpec
@@ -77,7 +77,9 @@ def start(run_id: int) -> RunSpec | None:
 
 
 def put_back(run_id: int, reason: str) -> None:
-    Run.objects.filter(pk=run_id, status__in=Run.LIVE).update(status=Run.Status.QUEUED, summary=reason)
+    reason = reason.replace("\0", "")
+    if Run.objects.filter(pk=run_id, status__in=Run.LIVE).update(status=Run.Status.QUEUED, summary=reason):
+        LogChunk.objects.create(run_id=run_id, text=f"{reason}\n")  # the next attempt clears the summary
 
 
 def fail(run_id: int, message: str) -> None:
@@ -101,6 +103,7 @@ def finish(run_id: int, result: RunResult) -> None:
             summary=run.summary,
             result=digest(run.content),
         )
+        diagnoses.request(run, result)
         if run.confirms:
             confirmations.judge(rollout, result)
         # Only a stage's last run can change what happens next, and the facts of a large campaign are slow to load.

@@ -61,7 +61,8 @@ def _setting(body: Body | None, steps: list[str]) -> hcl.Attribute | Body | None
         return body.attributes[steps[0]]
     nested = [block for block in body.blocks if block.generates == steps[0]]
     bodies = [inner for block in nested for inner in (block.blocks if block.type == "dynamic" else [block])]
-    return next(filter(None, (_setting(inner, steps[1:]) for inner in bodies)), None)
+    settings = (_setting(inner, steps[1:]) for inner in bodies)
+    return next((setting for setting in settings if setting is not None), None)
 
 
 def _new_default(

@@ -119,3 +119,13 @@ def test_a_new_default_is_named_and_the_nearest_newer_release_that_passes_is_fou
 def test_find_safe_needs_one_release_to_vary(sandbox):
     done = checked(sandbox, "acme/app/aws", "--provider=aws=6.0.0", "--find-safe")
     assert "exactly one --provider or --module" in done.stderr
+
+
+def test_one_patch_covers_a_group_and_each_environment_has_its_own_proof(sandbox):
+    source = released(sandbox, variable("old") + data("a", "input = var.old"), data("a", "input = 1"))
+    for name, value in ("dev", 1), ("prod", 2):
+        sandbox.root_module(name, calling(source, f"old = {value}"))
+    dev, prod = (each["suggestions"][0] for each in report(sandbox, source))
+    assert dev["patch"] == prod["patch"]
+    assert all(f"+++ b/{name}/main.tf" in dev["patch"] for name in ("dev", "prod"))
+    assert (dev["proven"], prod["proven"], prod["verdict"]) == (True, False, "changes")

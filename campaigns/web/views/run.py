@@ -6,28 +6,33 @@ from django.utils.http import content_disposition_header
 
 from campaigns.access import Action
 from campaigns.models import Run
-from campaigns.web.pages import Request, page, show, unchanged
+from campaigns.queries import advice
+from campaigns.web import listings
+from campaigns.web.pages import Request, page, paged, show, unchanged
 
-_LINES_SHOWN = 1000
+_FINDINGS_SHOWN = 50
+_LISTS = ("caused", "hazards", "preexisting", "resolved")
 
 
 @page(Action.READ, ("GET", "HEAD"))
 def run(request: Request, pk: int) -> HttpResponse:
     related = ("rollout__campaign", "rollout__environment", "rollout__stage", "revision")
     shown = get_object_or_404(Run.objects.select_related(*related), pk=pk)
-    version = f"{shown.status}-{shown.log.count()}-{len(shown.summary)}"
+    found = advice.for_run(shown)
+    version = f"{shown.status}-{shown.log.count()}-{len(shown.summary)}-{found.progress}"
     if unchanged(request, version):
         return HttpResponse(status=204)
-    lines = list(enumerate(_log(shown).splitlines(), 1))
+    result, line = shown.result(), request.GET.get("line", "")[:9]
     context = {
         "run": shown,
         "rollout": shown.rollout,
         "campaign": shown.rollout.campaign,
-        "result": shown.result(),
+        "result": result,
+        "help": found,
         "version": version,
-        "lines": lines[-_LINES_SHOWN:],
-        "lines_hidden": max(0, len(lines) - _LINES_SHOWN),
+        "log": listings.log_window(_log(shown), int(line) if line.isdecimal() else None),
         "changes": shown.changes(),
+        **{name: paged(request, getattr(result, name, ()), _FINDINGS_SHOWN, name) for name in _LISTS},
     }
     return show(request, "runs/run.html", context)
 
