@@ -22,7 +22,7 @@ def start(installation):
 def first_verdicts(demo, client):
     def verdicts():
         found = [run["verdict"] for run in client.get("/api/v1/runs").json()["items"]]
-        return len(found) >= 2 and all(found) and set(found)
+        return len(found) >= 3 and all(found) and set(found)
 
     return demo.wait_until(verdicts, "the first verdicts")
 
@@ -38,14 +38,28 @@ def assert_pages_work(demo, client):
     assert {client.get(file).status_code for file in files} == {200}
 
 
-def test_demo_reaches_its_verdicts_and_is_reused_when_run_again(installation):
+def use_the_fix(admin, title, cause):
+    admin.page.goto("/")
+    admin.follow(title)
+    admin.sees(cause)
+    admin.press("Use this fix")
+    admin.sees("dev is ready to promote")
+
+
+def test_demo_reaches_its_verdicts_is_mended_by_its_fixes_and_is_reused_when_run_again(installation, sign_in):
+    installation.env["LOCKSTEP_SUGGEST"] = "true"
     home = Path(installation.env["LOCKSTEP_HOME"], "demo")
     home.mkdir(parents=True)
     (home / "packages").symlink_to(CACHE / "packages")
     demo, client = start(installation)
     assert first_verdicts(demo, client) >= {"preexisting_only", "destructive"}
     assert_pages_work(demo, client)
-    assert demo.output.splitlines()[-1].startswith("API token: ")
+    printed = [line for line in demo.output.splitlines() if " INFO " not in line]  # the log is on standard error
+    assert printed[-1].startswith("API token: ")
+    admin = sign_in(installation.url, *re.search(r"Sign in: (\S+) (\S+)", demo.output).groups())
+    use_the_fix(admin, "Upgrade the service module to v2.0.0", "was renamed to module.service.random_pet.agent_host")
+    use_the_fix(admin, "Upgrade the queue module to v2.0.0, with the null provider", "no longer has the input")
+    admin.page.goto("about:blank")
     runs = client.get("/api/v1/runs").json()
     demo.stop()
     assert demo.popen.returncode == 0
