@@ -3,6 +3,7 @@
 import argparse
 import json
 import shutil
+import subprocess
 import sys
 import zipfile
 from collections import Counter
@@ -12,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from runners.scratch import remove
 from runners.spec import Engine
 from tests.support.cpu import measure
 from tests.support.engines import TERRAFORM, engine_binary
@@ -88,7 +90,7 @@ def offer_zips(box, workload):
 
 def build(box, workload, main, count):
     """One root is applied. The others are copies, each with its own state file."""
-    first, *others = roots = [f"envs/e{number:02}" for number in range(count)]
+    first, *others = roots = [f"dev/e{number:02}" for number in range(count)]
     offer_zips(box, workload)
     ranges = {source: f"~> {version.partition('.')[0]}.0" for source, version in workload.locked.items()}
     box.root_module(first, main, providers=ranges, locked=workload.locked)
@@ -116,11 +118,18 @@ def usual_loop(box, roots, workload) -> Counter:
     return seconds
 
 
-def lockstep(box, roots, workload, verdict) -> float:
-    assert not box.home.exists(), "the caches must be cold"
-    upgrade = f"--provider={next(iter(workload.locked))}={workload.target}"
-    command = (Path(sys.executable).with_name("lockstep"), "check", box.repo, f"--engine={box.engine}", upgrade)
-    done = measure(*command, "--json", env=box.env)
+def lockstep(box, roots, workload, verdict, *, as_worker) -> float:
+    upgrade = f"{next(iter(workload.locked))}={workload.target}"
+    env = box.env | {"DATABASE_URL": "", "REDIS_URL": ""}
+    if as_worker:
+        worker = (sys.executable, "-P", Path(__file__).with_name("_worker.py"))
+        subprocess.run([*worker, "scan", box.repo, str(box.engine)], env=env, check=True, capture_output=True)
+        for cache in "git", "providers":
+            remove(box.home / cache)
+        done = measure(*worker, "plan", upgrade, env=env)
+    else:
+        options = (f"--engine={box.engine}", f"--provider={upgrade}", "--json")
+        done = measure(Path(sys.executable).with_name("lockstep"), "check", box.repo, *options, env=env)
     if done.status or [each["verdict"] for each in json.loads(done.stdout)["environments"]] != [verdict] * len(roots):
         sys.exit(f"Lockstep did not find {verdict} in every environment: {done.stdout[:2000]}{done.stderr}")
     return done.seconds
@@ -133,7 +142,7 @@ def compare(workload, main, verdict, options) -> float:
         roots = build(box, workload, main, options.environments or workload.environments)
         # Half before and half after, so that a change in the machine's load weighs on both alike.
         steps = usual_loop(box, roots[::2], workload)
-        ours = lockstep(box, roots, workload, verdict)
+        ours = lockstep(box, roots, workload, verdict, as_worker=options.worker)
         steps += usual_loop(box, roots[1::2], workload)
     loop, floor = steps.total(), steps["plan"]
     print(f"campaign: {len(roots)} environments, {verdict}, {', '.join(workload.locked)}, {options.engine}")
@@ -163,6 +172,7 @@ def main():
     parser.add_argument("--aws", action="store_true", help="the aws provider, against moto on loopback")
     parser.add_argument("--environments", type=int, help="20 by default, or 4 with --aws")
     parser.add_argument("--engine", type=Engine.parse, default=TERRAFORM)
+    parser.add_argument("--worker", action="store_true", help="a stored campaign, in place of `lockstep check`")
     parser.add_argument("--only", choices=["clean", "preexisting"])
     options = parser.parse_args()
     workload, share = AWS_PROVIDER if options.aws else SMALL_PROVIDERS, 0.0

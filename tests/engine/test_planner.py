@@ -91,7 +91,9 @@ def test_a_mistyped_workspace_is_never_created(box, others):
 
 def test_a_workspace_that_exists_is_planned(box):
     backend = f'terraform {{\n  backend "local" {{ workspace_dir = "{box.root}/workspaces" }}\n}}\n'
-    box.write({"main.tf": backend + 'output "name" { value = terraform.workspace }'})
+    box.offer(NULL, "3.1.0")  # `workspace list` checks the providers against the lock file
+    box.write({"main.tf": backend + required_providers({NULL: "3.1.0"})})
+    box.write({"outputs.tf": 'output "name" { value = terraform.workspace }'})
     (box.root / "workspaces/prod").mkdir(parents=True)
     with planner_for(box, environment(box, ".", workspace="prod")) as planner:
         assert outputs(planner, Side.UPGRADED) == {"name": "prod"}
