@@ -86,7 +86,7 @@ def test_full_disk_is_an_error_and_cancelling_is_not(box, monkeypatch):
     def full(path):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr(run, "read_plan", full)
+    monkeypatch.setattr(run, "read_planned_state", full)
     assert_error(checked(box, modules=modules), "No space left on device")
     with pytest.raises(Cancelled):
         checked(box, modules=modules, progress=lambda line: line.startswith("Planning the") and box.host.cancel.set())
