@@ -131,7 +131,7 @@ class Site:
         return self.ask("said", [run["id"] for run in self.runs() if run["name"] == name][-1])
 
     def settle(self, seconds=300) -> list[dict]:
-        wait_for(lambda: self.ask("is_idle"), "every run to end", seconds)
+        wait_for(lambda: time.sleep(0.3) or self.ask("is_idle"), "every run to end", seconds)
         return self.runs()
 
     def expect(self, **wanted):
