@@ -14,10 +14,11 @@ def demo(port: int) -> None:
     listener = server.listen("127.0.0.1", port)
     # A database of its own keeps sample accounts out of a real installation.
     home = default_home() / "demo"
-    for name in "DATABASE_URL", "REDIS_URL", "LOCKSTEP_URL":
+    for name in "DATABASE_URL", "REDIS_URL", "LOCKSTEP_URL", "LOCKSTEP_NOTIFY_URLS":
         os.environ.pop(name, None)
     os.environ["LOCKSTEP_HOME"] = str(home)
     os.environ["LOCKSTEP_LIST_ENGINES"] = "installed"
+    os.environ.setdefault("LOCKSTEP_LOG_LEVEL", "WARNING")  # or the log would scroll the passwords away
     startup.open_database()
     host = Host(home=home, progress=lambda line: click.echo(line, err=True))
     built = sample.build(home / "sample", host)

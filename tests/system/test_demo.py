@@ -54,8 +54,7 @@ def test_demo_reaches_its_verdicts_is_mended_by_its_fixes_and_is_reused_when_run
     demo, client = start(installation)
     assert first_verdicts(demo, client) >= {"preexisting_only", "destructive"}
     assert_pages_work(demo, client)
-    printed = [line for line in demo.output.splitlines() if " INFO " not in line]  # the log is on standard error
-    assert printed[-1].startswith("API token: ")
+    assert demo.output.splitlines()[-1].startswith("API token: ")
     admin = sign_in(installation.url, *re.search(r"Sign in: (\S+) (\S+)", demo.output).groups())
     use_the_fix(admin, "Upgrade the service module to v2.0.0", "was renamed to module.service.random_pet.agent_host")
     use_the_fix(admin, "Upgrade the queue module to v2.0.0, with the null provider", "no longer has the input")
