@@ -2,15 +2,14 @@
 
 import json
 import subprocess
-from pathlib import Path
 
 import pytest
 
 from campaigns.cli.main import main
 from tests.support.engines import package
+from tests.support.manual import PROJECT
 from tests.support.servers import free_port
 
-PROJECT = Path(__file__).parents[2]
 KEY = "0123456789" * 4
 
 

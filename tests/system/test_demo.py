@@ -9,8 +9,7 @@ import httpx
 import pytest
 
 from tests.support.engines import CACHE
-
-PROJECT = Path(__file__).parents[2]
+from tests.support.manual import PROJECT
 
 
 def start(installation):
