@@ -5,7 +5,7 @@ BENCHMARKS := $(basename $(notdir $(wildcard tests/bench/[a-z]*.py)))
 # The checks import the settings, which must not touch anyone's data folder.
 CHECK_HOME := LOCKSTEP_HOME=$(CURDIR)/.venv/home DATABASE_URL= REDIS_URL=
 
-.PHONY: demo test test-slow lint drill bench constraints
+.PHONY: demo test test-slow lint drill bench screenshots constraints
 
 demo: .venv/.installed
 	$(BIN)/lockstep demo --port $(PORT)
@@ -28,6 +28,9 @@ drill: .venv/.installed-dev
 
 bench: .venv/.installed-dev
 	for name in $(BENCHMARKS); do $(BIN)/python -m tests.bench.$$name || exit 1; done
+
+screenshots: .venv/.installed-dev
+	LOCKSTEP_SCREENSHOTS=$(CURDIR)/docs/images $(BIN)/pytest tests/system/test_dashboard.py -k every_page
 
 # Pins what is installed. Run it after changing a dependency.
 constraints:

@@ -1,14 +1,18 @@
 """All that a campaign's gates depend on, read from the database in a fixed number of queries."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
 from typing import Self
 
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from campaigns import coupling
 from campaigns.models import Campaign, CampaignStage, Review, Rollout
+
+_WITH_CAMPAIGN = ("revision", "repository", "created_by")
 
 
 @dataclass(frozen=True)
@@ -22,17 +26,32 @@ class Facts:
 
     @classmethod
     def load(cls, campaign_id: int) -> Self:
-        campaign = Campaign.objects.select_related("revision", "repository", "created_by").get(pk=campaign_id)
-        stages = {stage.pk: stage for stage in campaign.stages.select_related("stage", "promoter")}
-        affected = campaign.rollouts.filter(affected=True).select_related("environment", "run").defer("run__content")
-        rollouts = list(affected.order_by("stage__position", "environment__name"))
-        reviews = list(Review.objects.filter(stage__campaign=campaign).select_related("by"))
-        for rollout in rollouts:
+        return cls._of([Campaign.objects.select_related(*_WITH_CAMPAIGN).get(pk=campaign_id)])[0]
+
+    @classmethod
+    def load_all(cls, campaigns: QuerySet[Campaign]) -> list[Self]:
+        return cls._of(list(campaigns.select_related(*_WITH_CAMPAIGN)))
+
+    @classmethod
+    def _of(cls, campaigns: list[Campaign]) -> list[Self]:
+        stages = CampaignStage.objects.filter(campaign__in=campaigns).select_related("stage", "promoter").in_bulk()
+        affected = Rollout.objects.filter(campaign__in=campaigns, affected=True).select_related("environment", "run")
+        rollouts, reviews, shapers = defaultdict(list), defaultdict(list), defaultdict(set)
+        for rollout in affected.defer("run__content").order_by("stage__position", "environment__name"):
             rollout.stage = stages[rollout.stage_id]
-        for review in reviews:
+            rollouts[rollout.campaign_id].append(rollout)
+        for review in Review.objects.filter(stage__campaign__in=campaigns).select_related("by"):
             review.stage = stages[review.stage_id]
-        shapers = frozenset(campaign.shapers.values_list("pk", flat=True))
-        return cls(campaign, list(stages.values()), rollouts, reviews, shapers, timezone.now())
+            reviews[review.stage.campaign_id].append(review)
+        for pk, user in Campaign.shapers.through.objects.filter(campaign__in=campaigns).values_list("campaign", "user"):
+            shapers[pk].add(user)
+        found, now = [], timezone.now()
+        for campaign in campaigns:
+            pk, own = campaign.pk, [stage for stage in stages.values() if stage.campaign_id == campaign.pk]
+            for stage in own:
+                stage.campaign = campaign
+            found.append(cls(campaign, own, rollouts[pk], reviews[pk], frozenset(shapers[pk]), now))
+        return found
 
     def stage(self, pk: int) -> CampaignStage:
         return next(stage for stage in self.stages if stage.pk == pk)

@@ -1,16 +1,65 @@
-// Live updates replace a part of the page. This keeps what the reader had opened, and says when they stop arriving.
-const toggled = new Map();
+// htmx asks for live updates. This puts them in place, says when they stop arriving, and follows links to lines.
+import { morph } from "./morph.js";
 
-document.addEventListener("click", (event) => {
-  const fold = event.target.closest("summary")?.parentElement;
-  if (fold?.id) toggled.set(fold.id, !fold.open);
+const on = (name, listener) => document.addEventListener(name, listener);
+let trouble = null;
+
+function report(kind) {
+  trouble = kind;
+  for (const notice of document.querySelectorAll("#trouble > p")) notice.hidden = notice.id !== kind;
+}
+
+on("htmx:configRequest", (event) => {
+  if (document.hidden && event.detail.verb === "get") event.preventDefault();
+  // Signing in again changes the token in every form, so the update must not be skipped.
+  if (trouble === "expired") event.detail.path = event.detail.path.replace(/\bversion=[^&]*/, "");
 });
 
-document.addEventListener("htmx:afterSwap", () => {
-  for (const [id, open] of toggled) document.getElementById(id)?.toggleAttribute("open", open);
+on("htmx:beforeOnLoad", (event) => {
+  const { xhr } = event.detail;
+  if (xhr.getResponseHeader("HX-Redirect")) {
+    event.preventDefault(); // going to the sign-in page would lose what was typed
+    report("expired");
+  } else {
+    report(xhr.status < 400 ? null : ({ 403: "forbidden", 404: "gone", 500: "failed" }[xhr.status] ?? "offline"));
+  }
+});
+on("htmx:sendError", () => report("offline"));
+on("htmx:timeout", () => report("offline"));
+
+on("htmx:beforeSwap", (event) => {
+  const { shouldSwap, target, serverResponse } = event.detail;
+  event.detail.shouldSwap = false;
+  if (!shouldSwap) return;
+  const fresh = new DOMParser().parseFromString(serverResponse, "text/html").getElementById(target.id);
+  if (!fresh) return report("offline"); // something in between answered instead
+  const followed = [...target.querySelectorAll("[data-follow]")].filter(isAtItsEnd);
+  morph(target, fresh);
+  followed.forEach(scrollToEnd);
+  htmx.process(target);
 });
 
-const showOffline = (shown) => () => document.getElementById("offline").toggleAttribute("hidden", !shown);
-document.addEventListener("htmx:beforeOnLoad", showOffline(false));
-document.addEventListener("htmx:sendError", showOffline(true));
-document.addEventListener("htmx:responseError", showOffline(true));
+const isAtItsEnd = (box) => box.scrollHeight - box.scrollTop - box.clientHeight < 4;
+const scrollToEnd = (box) => (box.scrollTop = box.scrollHeight);
+
+function reveal() {
+  const name = location.hash.slice(1);
+  const target = document.getElementById(name);
+  for (let fold = target?.closest("details"); fold; fold = fold.parentElement.closest("details")) fold.open = true;
+  target?.scrollIntoView({ block: target.closest("pre") ? "center" : "start" });
+  // A long log is shown a part at a time.
+  const line = /^L(\d+)$/.exec(name)?.[1];
+  if (line && !target && document.getElementById("log") && new URLSearchParams(location.search).get("line") !== line) {
+    location.replace(`?line=${line}#${name}`);
+  }
+}
+
+document.querySelectorAll("[data-follow]").forEach(scrollToEnd);
+window.addEventListener("hashchange", reveal);
+reveal();
+
+on("change", ({ target }) => {
+  if (!target.matches("[data-ticks]")) return;
+  const scope = target.closest("fieldset, form");
+  for (const box of scope.querySelectorAll(`[name=${target.dataset.ticks}]`)) box.checked = target.checked;
+});

@@ -1,14 +1,20 @@
-"""A campaign as its page shows it: a column for each stage, and the open stage's gate."""
+"""A campaign's board: a column for each stage, where environments in the same state are one line."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from dataclasses import dataclass
 
-from campaigns import access, gate
+from campaigns import evidence, gate
 from campaigns.digests import digest
 from campaigns.facts import Facts
-from campaigns.gate import CheckName, Gate
-from campaigns.models import Campaign, CampaignStage, Delivery, Event, Review, Rollout, Run, User
-from campaigns.models.run import Blocker
+from campaigns.gate import Gate
+from campaigns.models import Campaign, CampaignStage, Delivery, Event, Rollout, Run
+from campaigns.queries import progress
+from campaigns.queries.progress import Progress
+from campaigns.queries.standing import Reviewers
+
+ATTENTION = ("error", "cancelled", "destructive", "changes", "state_only", "hazard")
+_ORDER = {state: rank for rank, state in enumerate((*ATTENTION, "running", "queued", "waived", "merged"))}
+_MOST_APART = 3  # a column with no more environments than this gives each a card
 
 
 @dataclass(frozen=True)
@@ -23,16 +29,61 @@ class Card:
         rollout = self.rollout
         return bool(rollout.delivery_id and rollout.files) and rollout.contents != rollout.tested_contents
 
+    @property
+    def needs_attention(self) -> bool:
+        return self.state in ATTENTION or self.has_drifted or self.rollout.merged_differs
+
+    @property
+    def has_failed(self) -> bool:
+        """Its latest run ended without passing, and another could be asked for."""
+        rollout, run = self.rollout, self.rollout.run
+        return bool(run and not (run.is_live or run.passes or rollout.confirmed_at or rollout.exclusion))
+
+    @property
+    def summary(self) -> str:
+        return self.rollout.exclusion or (self.rollout.run.summary if self.rollout.run else "")
+
+    def matches(self, text: str) -> bool:
+        run = self.rollout.run
+        subjects = (blocker.subject for blocker in run.blockers()) if run else ()
+        return any(text in place.casefold() for place in (str(self.rollout), self.summary, *subjects))
+
+
+@dataclass(frozen=True)
+class Pile:
+    """The cards of one column that are in the same state."""
+
+    key: str
+    cards: list[Card]
+
+    @property
+    def summaries(self) -> list[str]:
+        return list(dict.fromkeys(card.summary for card in self.cards))
+
+    @property
+    def coupled(self) -> int:
+        return sum(bool(card.coupled) for card in self.cards)
+
+    @property
+    def untested(self) -> int:
+        return sum(bool(card.rollout.exclusion and card.rollout.files) for card in self.cards)
+
 
 @dataclass(frozen=True)
 class Column:
     stage: CampaignStage
-    cards: list[Card]
+    cards: list[Card]  # those that need attention first
     deliveries: list[Delivery]
+    progress: Progress
+    reviewers: Reviewers
 
     @property
-    def counts(self) -> list[tuple[str, int]]:
-        return Counter(card.state for card in self.cards).most_common()
+    def piles(self) -> list[Pile]:
+        piled = defaultdict(list)
+        for card in self.cards:
+            alike = f"{card.state}-{card.has_drifted:d}{card.rollout.merged_differs:d}"
+            piled[alike if len(self.cards) > _MOST_APART else str(card.rollout.pk)].append(card)
+        return [Pile(f"{self.stage.pk}-{key}", cards) for key, cards in piled.items()]
 
 
 @dataclass(frozen=True)
@@ -41,80 +92,29 @@ class Overlap:
     files: list[str]
 
 
-@dataclass(frozen=True)
-class SharedFinding:
-    blocker: Blocker
-    rollouts: list[Rollout]
-    fingerprints: list[str]
-    waiver: Review | None
+def open_gate(facts: Facts) -> Gate | None:
+    return gate.evaluate(facts, facts.open_stage) if facts.open_stage and facts.campaign.is_open else None
 
 
-@dataclass(frozen=True)
-class Standing:
-    """Where a campaign stands, in one sentence."""
-
-    state: str
-    sentence: str
-    needs: access.Action | None = None  # who must act
-
-
-def standing(facts: Facts, verdict: Gate | None, *, undelivered: bool) -> Standing:
-    campaign = facts.campaign
-    if not campaign.is_open:
-        return Standing(campaign.status, f"This campaign is {campaign.status}.")
-    if campaign.revision_error:
-        return Standing("error", "The revision could not be built.", access.Action.OPERATE)
-    if undelivered:
-        return Standing("error", "A delivery failed. Mend the cause and retry it.", access.Action.OPERATE)
-    if campaign.revising_because:
-        return Standing("running", "Editing pins and lock files.")
-    if verdict is None:
-        return Standing("promoted", "Every stage is promoted. Merge and apply what was delivered.")
-    return _at_the_gate(verdict)
-
-
-def _at_the_gate(verdict: Gate) -> Standing:
-    stage, operator = verdict.stage, access.Action.OPERATE
-    if live := sum(bool(rollout.run and rollout.run.is_live) for rollout in verdict.tested):
-        return Standing("running", f"Planning {stage}: {len(verdict.tested) - live} of {len(verdict.tested)} done.")
-    if not verdict.passes(CheckName.PLANNED):
-        return Standing("error", f"{stage} is blocked: not every plan reached a verdict.", operator)
-    if not verdict.passes(CheckName.UNCHANGED):
-        return Standing("blocked", f"{stage} is blocked: the upgrade changes something there.", operator)
-    if any(review.kind == Review.Kind.REJECTION for review in verdict.decisions):
-        return Standing("blocked", f"{stage} was rejected.", operator)
-    if not verdict.passes(CheckName.APPROVED):
-        return Standing("approval", f"{stage} passes its plans and waits for approval.", access.Action.REVIEW)
-    if verdict.is_open or verdict.is_only_stale:
-        return Standing("ready", f"{stage} is ready to promote.", operator)
-    return Standing("waiting", f"{stage} waits. {verdict.failing[0].detail}")
-
-
-def needs(user: User, facts: Facts, verdict: Gate | None, now: Standing) -> bool:
-    if now.needs is access.Action.REVIEW and verdict:
-        decided = any(review.by_id == user.pk for review in verdict.decisions)
-        return not decided and not access.review_obstacle(user, verdict.stage, facts.shapers)
-    return now.needs is not None and access.may(user, now.needs)
-
-
-def columns(facts: Facts) -> list[Column]:
+def columns(facts: Facts, verdict: Gate | None, reviewers: dict[int, Reviewers]) -> list[Column]:
     groups = {rollout.pk: group for group in facts.groups if len(group) > 1 for rollout in group}
-    deliveries = defaultdict(list)
+    deliveries, cards = defaultdict(list), defaultdict(list)
     sent = Delivery.objects.filter(promotion__stage__campaign=facts.campaign).select_related("promotion")
-    sent = sent.defer("promotion__way_back")
-    for delivery in sent:
+    for delivery in sent.defer("promotion__way_back"):
         deliveries[delivery.promotion.stage_id].append(delivery)
+    for card in ranked([Card(each, _state(each, verdict), groups.get(each.pk, [])) for each in facts.rollouts]):
+        cards[card.rollout.stage_id].append(card)
+    bars = progress.by_stage(facts)
     return [
-        Column(
-            stage,
-            [Card(rollout, _state(rollout), groups.get(rollout.pk, [])) for rollout in facts.members(stage)],
-            deliveries[stage.pk],
-        )
-        for stage in facts.stages
+        Column(each, cards[each.pk], deliveries[each.pk], bars[each.pk], reviewers[each.pk]) for each in facts.stages
     ]
 
 
-def _state(rollout: Rollout) -> str:
+def ranked(cards: list[Card]) -> list[Card]:
+    return sorted(cards, key=lambda card: (not card.needs_attention, _ORDER.get(card.state, len(_ORDER))))
+
+
+def _state(rollout: Rollout, verdict: Gate | None) -> str:
     run = rollout.run if rollout.run_stands else None
     if rollout.exclusion:
         return "excluded"
@@ -124,8 +124,15 @@ def _state(rollout: Rollout) -> str:
         return "confirmed" if rollout.confirmed_at else "merged"
     # A promoted one shows its verdict again if a later plan does not pass.
     if run and (rollout.promotion_id is None or not (run.passes or run.pk == rollout.promoted_run_id)):
-        return run.state
+        waivers = verdict.waivers.get(rollout.pk) if verdict else None
+        return "waived" if waivers and run.blocking and not evidence.unwaived(rollout, waivers) else run.state
     return "promoted" if rollout.promotion_id else "unplanned"
+
+
+def awaits_the_team(facts: Facts) -> bool:
+    """Something was delivered, and a merge or an apply outside Lockstep may change the page at any time."""
+    delivered = (rollout for rollout in facts.rollouts if rollout.delivery_id or rollout.merged_at)
+    return facts.campaign.is_open and any(rollout.confirmed_at is None for rollout in delivered)
 
 
 def overlaps(facts: Facts) -> list[Overlap]:
@@ -140,34 +147,12 @@ def overlaps(facts: Facts) -> list[Overlap]:
     return [Overlap(other, sorted(shared[other.pk])) for other in others.order_by("pk") if shared[other.pk]]
 
 
-def shared_findings(verdict: Gate) -> list[SharedFinding]:
-    """What blocks the stage, with the same action on the same address in many environments as one line."""
-    found: dict[tuple[str, str, Review | None], list[tuple[Rollout, Blocker]]] = defaultdict(list)
-    for rollout in verdict.tested:
-        waived = {mark: review for review in verdict.waivers.get(rollout.pk, ()) for mark in review.fingerprints}
-        for blocker in rollout.run.blockers() if rollout.run and rollout.run_stands else ():
-            found[blocker.subject, blocker.action, waived.get(blocker.fingerprint)].append((rollout, blocker))
-    return [
-        SharedFinding(
-            pairs[0][1],
-            list(dict.fromkeys(rollout for rollout, _ in pairs)),
-            sorted({blocker.fingerprint for _, blocker in pairs}),
-            waiver,
-        )
-        for (_, _, waiver), pairs in found.items()
-    ]
-
-
-def open_gate(facts: Facts) -> Gate | None:
-    return gate.evaluate(facts, facts.open_stage) if facts.open_stage and facts.campaign.is_open else None
-
-
 def version(campaign: Campaign) -> str:
     """Changes whenever the page would."""
     last_event = Event.objects.filter(campaign_id=campaign.pk).order_by("pk").values_list("pk", flat=True).last()
-    live = Run.objects.filter(rollout__campaign=campaign, status__in=Run.LIVE).order_by("pk")
+    live = campaign.rollouts.filter(run__status__in=Run.LIVE).order_by("pk")
     work = campaign.jobs.order_by("pk").values_list("pk", flat=True)
     sent = Delivery.objects.filter(promotion__stage__campaign=campaign).values_list("error", "note")
     peers = Campaign.objects.filter(repository=campaign.repository_id, status=Campaign.Status.OPEN).order_by("pk")
-    rows = live.values_list("pk", "status"), work, sent, peers.values_list("revision")
-    return digest(last_event, campaign.revising_because, *map(list, rows))
+    rows = live.values_list("run", "run__status"), work, sent, peers.values_list("revision")
+    return digest(last_event, campaign.revising_because, *map(list, rows))[:16]

@@ -21,4 +21,7 @@ class SignInRequired(LoginRequiredMiddleware):
             # htmx would follow a plain redirect and put the sign-in page inside the old one.
             page = urlsplit(request.headers.get("HX-Current-URL", "")).path or "/"
             return HttpResponseClientRedirect(redirect_to_login(page).url)
+        if response and request.method == "POST":
+            # Signing in leads back to the form, since the address that it posts to may show nothing.
+            return redirect_to_login(urlsplit(request.headers.get("Referer", "")).path or "/")
         return response

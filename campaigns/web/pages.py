@@ -6,15 +6,16 @@ from functools import wraps
 from typing import Any
 
 from django.core.exceptions import PermissionDenied
+from django.core.paginator import Page, Paginator
 from django.forms import BaseForm
-from django.http import HttpRequest, HttpResponse, HttpResponseBase
+from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
 from django.shortcuts import render
 from django.utils.cache import patch_vary_headers
-from django.views.decorators.http import require_http_methods
 from django_htmx.middleware import HtmxDetails
 
 from campaigns import access
 from campaigns.audit import chain
+from campaigns.audit.selection import LARGEST_ID
 from campaigns.errors import Forbidden, Refused
 from campaigns.models import User
 
@@ -30,9 +31,15 @@ def page(needs: access.Action, methods: tuple[str, ...] = ("GET", "HEAD", "POST"
     """Guards what a view shows. The workflow guards what it changes."""
 
     def decorate(view: View) -> View:
-        @require_http_methods(list(methods))
         @wraps(view)
         def guarded(request: Request, **arguments: Any) -> HttpResponseBase:
+            if request.method not in methods:
+                refused = render(request, "405.html", status=405)
+                refused["Allow"] = ", ".join(methods)
+                return refused
+            # No row has such a number, and a database would refuse to look for it.
+            if any(isinstance(value, int) and not 0 < value <= LARGEST_ID for value in arguments.values()):
+                raise Http404
             try:
                 access.require(request.user, needs)
             except Forbidden as refusal:
@@ -55,6 +62,10 @@ def show(request: Request, template: str, context: dict[str, Any], *, status: in
 
 def unchanged(request: Request, version: str) -> bool:
     return bool(request.htmx) and request.GET.get("version") == version
+
+
+def paged(request: Request, items: Any, size: int, parameter: str = "page") -> Page[Any]:
+    return Paginator(items, size).get_page(request.GET.get(parameter))
 
 
 def posted(request: Request) -> Any:

@@ -1,33 +1,46 @@
 """The Campaigns page."""
 
-from django.core.paginator import Paginator
+from django.db.models import Count, Max
 from django.http import HttpResponse
 
 from campaigns.access import Action
 from campaigns.facts import Facts
 from campaigns.models import Campaign, Delivery, Job, Repository
-from campaigns.queries import board
-from campaigns.web.pages import Request, page, show
+from campaigns.queries import board, standing
+from campaigns.web.pages import Request, page, paged, show, unchanged
 
 
 @page(Action.READ, ("GET", "HEAD"))
 def overview(request: Request) -> HttpResponse:
-    mine: list[object] = []
-    others: list[object] = []
-    failed = Delivery.objects.filter(status=Delivery.Status.FAILED, promotion__stage__campaign__status="open")
-    undelivered = set(failed.values_list("promotion__stage__campaign", flat=True))
-    for pk in Campaign.objects.filter(status=Campaign.Status.OPEN).order_by("-pk").values_list("pk", flat=True):
-        facts = Facts.load(pk)
-        gate = board.open_gate(facts)
-        standing = board.standing(facts, gate, undelivered=pk in undelivered)
-        row = {"campaign": facts.campaign, "stages": facts.stages, "standing": standing}
-        (mine if board.needs(request.user, facts, gate, standing) else others).append(row)
+    work = Job.objects.exclude(campaign=None).aggregate(count=Count("pk"), last=Max("pk"))
+    version = f"{work['count']}-{work['last']}"
+    if unchanged(request, version):
+        return HttpResponse(status=204)
+    mine, others = _rows(request)
     ended = Campaign.objects.exclude(status=Campaign.Status.OPEN).select_related("repository").order_by("-pk")
     context = {
         "mine": mine,
         "others": others,
-        "ended": Paginator(ended, 20).get_page(request.GET.get("page")),
+        "ended": paged(request, ended, 20),
         "has_repositories": Repository.objects.exists(),
-        "busy": Job.objects.exclude(campaign=None).exists(),
+        "busy": work["count"],
+        "version": version,
     }
     return show(request, "campaigns/list.html", context)
+
+
+def _rows(request: Request) -> tuple[list[object], list[object]]:
+    """The open campaigns that need this person, and the rest."""
+    mine: list[object] = []
+    others: list[object] = []
+    failed = Delivery.objects.filter(status=Delivery.Status.FAILED, promotion__stage__campaign__status="open")
+    undelivered = set(failed.values_list("promotion__stage__campaign", flat=True))
+    campaigns = Facts.load_all(Campaign.objects.filter(status=Campaign.Status.OPEN).order_by("-pk"))
+    reviewers = standing.reviewers(campaigns)
+    for facts in campaigns:
+        gate = board.open_gate(facts)
+        now = standing.standing(facts, gate, undelivered=facts.campaign.pk in undelivered)
+        awaited = reviewers[gate.stage.pk].undecided(gate) if gate else []
+        row = {"campaign": facts.campaign, "stages": facts.stages, "standing": now, "awaited": awaited}
+        (mine if standing.needs(request.user, now, awaited) else others).append(row)
+    return mine, others

@@ -1,0 +1,44 @@
+"""How far each stage has come, and how long its plans should still take."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+from statistics import median
+
+from campaigns.facts import Facts
+from campaigns.models import CampaignStage, Run
+
+
+@dataclass(frozen=True)
+class Progress:
+    done: int
+    total: int
+    word: str  # what is counted
+    is_live: bool = False
+    left: timedelta | None = None  # None until one plan has ended and another is running
+
+
+def by_stage(facts: Facts) -> dict[int, Progress]:
+    runs = [rollout.run for rollout in facts.rollouts if rollout.run]
+    return {stage.pk: _progress(facts, stage, runs) for stage in facts.stages}
+
+
+def _progress(facts: Facts, stage: CampaignStage, runs: list[Run]) -> Progress:
+    members = [rollout for rollout in facts.members(stage) if not rollout.exclusion]
+    own = [rollout.run for rollout in members if rollout.run and rollout.run_stands]
+    if live := [run.pk for run in own if run.is_live]:
+        return Progress(len(own) - len(live), len(members), "planned", True, _time_left(facts, runs, max(live)))
+    if stage.status == CampaignStage.Status.PROMOTED:
+        return Progress(sum(bool(rollout.confirmed_at) for rollout in members), len(members), "confirmed")
+    return Progress(len(own), len(members), "planned")
+
+
+def _time_left(facts: Facts, runs: list[Run], last: int) -> timedelta | None:
+    """Runs start in the order in which they were queued, as many at once as are running now."""
+    took = [(run.ended_at - run.started_at).total_seconds() for run in runs if run.ended_at and run.started_at]
+    running = [run for run in runs if run.status == Run.Status.RUNNING]
+    if not took or not running:
+        return None
+    usual = median(took)
+    rest = [max(0.0, usual - (facts.now - (run.started_at or facts.now)).total_seconds()) for run in running]
+    queued = sum(run.status == Run.Status.QUEUED and run.pk <= last for run in runs)
+    return timedelta(seconds=max(*rest, (sum(rest) + queued * usual) / len(running)))

@@ -1,0 +1,36 @@
+"""The search among a campaign's environments."""
+
+from typing import Any
+
+from django import forms
+
+from campaigns.queries.board import Card, Column, ranked
+from campaigns.web.filters import label
+
+_ATTENTION = "attention"
+
+
+class BoardForm(forms.Form):
+    text = forms.CharField(required=False, max_length=500, label="Environment, finding or error")
+    # Any word is taken, since the state that was chosen may have passed by the next live update.
+    stage = forms.CharField(required=False, max_length=40, widget=forms.Select)
+    state = forms.CharField(required=False, max_length=40, widget=forms.Select)
+
+    def __init__(self, data: Any, columns: list[Column]) -> None:
+        super().__init__(data if data.keys() & self.base_fields.keys() else None, auto_id="find-%s")
+        self.cards = [card for column in columns for card in column.cards]
+        states = {card.state for card in self.cards} | {data.get("state", "")[:40]}
+        offered = sorted((state, label(state)) for state in states - {"", _ATTENTION})
+        self.fields["state"].widget.choices = [("", "Any"), (_ATTENTION, "Needs attention"), *offered]
+        self.fields["stage"].widget.choices = [("", "Any"), *((each.stage.name, each.stage.name) for each in columns)]
+
+    def matching(self) -> list[Card]:
+        text, stage, state = (self.cleaned_data[name] for name in ("text", "stage", "state"))
+        found = [
+            card
+            for card in self.cards
+            if stage in ("", card.rollout.stage.name)
+            and (card.needs_attention if state == _ATTENTION else state in ("", card.state))
+            and (not text or card.matches(text.casefold()))
+        ]
+        return ranked(found)

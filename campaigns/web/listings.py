@@ -1,0 +1,101 @@
+"""Diffs and logs as coloured lines with links. They are built here because a template is slow at a thousand lines."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from html import escape
+
+from django.utils.safestring import SafeString
+
+from campaigns.digests import digest
+from runners.diagnosis.advice import FileDiff
+from runners.spec import FileChange
+
+LOG_LINES = 1000
+_LONGEST_LOG_LINE = 2000
+_COLOURED_DIFF_LINES = 3000  # any more are plain text, which costs a browser little
+_MOST_OPEN = 12
+_HUNK = re.compile(r"@@ -(\d{1,9})\S* \+(\d{1,9})")
+_DIFF_TONES = {"+": "added", "-": "removed", "@": "hunk"}
+_LOG_TONE = re.compile(
+    r"(?P<bad>[│ ]*Error\b|Attempt \d+ of \d+ failed|.*: Plan to (?:delete|replace))"
+    r"|(?P<warn>[│ ]*Warning\b|.*: (?:Plan to|Drift detected))"
+    r"|(?P<busy>Planning |Running |Plan: )"
+)
+
+
+@dataclass(frozen=True)
+class Edit:
+    """One diff, and every file that it is made in."""
+
+    id: str
+    paths: list[str]
+    lines: str
+    is_open: bool
+
+
+@dataclass(frozen=True)
+class LogWindow:
+    first: int
+    last: int
+    total: int
+    lines: str
+
+    @property
+    def earlier(self) -> int:
+        return self.first - 1
+
+    @property
+    def later(self) -> int:
+        return self.last + 1 if self.last < self.total else 0
+
+
+def edits(changes: Iterable[FileChange | FileDiff], prefix: object) -> list[Edit]:
+    paths = defaultdict(list)
+    for change in changes:
+        # From the first hunk on, since the page names the file.
+        paths[change.diff[change.diff.find("\n@@") + 1 :].removesuffix("\n")].append(change.path)
+    found, budget = [], _COLOURED_DIFF_LINES
+    for diff, files in paths.items():
+        name, lines = f"file-{digest(f'{prefix}/{files[0]}')[:8]}", diff.split("\n")
+        html = "".join(_diff_lines(name, lines[:budget])) + escape("\n".join(lines[budget:]))
+        is_open = len(paths) <= _MOST_OPEN and len(lines) <= budget and ".lock.hcl" not in files[0]
+        found.append(Edit(name, files, SafeString(html), is_open))
+        budget = max(0, budget - len(lines))
+    return found
+
+
+def _diff_lines(name: str, lines: Sequence[str]) -> Iterator[str]:
+    """A removed line has its number in the old file, and any other its number in the new one."""
+    old = new = 1
+    for index, line in enumerate(lines, 1):
+        sign, number = line[:1], "…"
+        if hunk := _HUNK.match(line):
+            old, new = int(hunk[1]), int(hunk[2])
+        elif sign in " +-":
+            number = str(old if sign == "-" else new)
+            old, new = old + (sign != "+"), new + (sign != "-")
+        yield _line(f"{name}-{index}", number, _DIFF_TONES.get(sign, ""), line.removesuffix("\r"))
+
+
+def log_window(log: str, around: int | None) -> LogWindow:
+    """The last lines, or the thousand that hold the line asked for."""
+    lines = log.splitlines()
+    start = max(0, len(lines) - LOG_LINES)
+    if around and around <= len(lines):
+        start = (around - 1) // LOG_LINES * LOG_LINES
+    shown = lines[start : start + LOG_LINES]
+    html = "".join(_log_line(number, line) for number, line in enumerate(shown, start + 1))
+    return LogWindow(start + 1, start + len(shown), len(lines), SafeString(html))
+
+
+def _log_line(number: int, line: str) -> str:
+    if (cut := len(line) - _LONGEST_LOG_LINE) > 0:
+        line = f"{line[:_LONGEST_LOG_LINE]}… ({cut:,} more characters are in the whole log)"
+    tone = _LOG_TONE.match(line)
+    return _line(f"L{number}", str(number), (tone and tone.lastgroup) or "", line)
+
+
+def _line(name: str, number: str, tone: str, text: str) -> str:
+    return f'<span id="{name}" class="{tone}"><a href="#{name}" tabindex="-1">{number}</a>{escape(text)}\n</span>'
