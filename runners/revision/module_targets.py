@@ -42,7 +42,7 @@ def module_targets(side: Requirements, targets: dict[Upgrade, Tag]) -> Iterator[
             elif is_commit(pin.constraint):
                 yield side.releases.git_module(pin.module, str(target), as_written=False)
             elif tag and (tag.product, tag.number) == (target.product, target.number):
-                yield side.releases.git_module(pin.module, pin.constraint, as_written=True)
+                yield side.releases.git_module(pin.module, pin.module.ref, as_written=True)
 
 
 def _registry_release(side: Requirements, upgrade: Upgrade) -> ModuleRelease:

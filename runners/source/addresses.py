@@ -7,6 +7,7 @@ from functools import lru_cache
 from urllib.parse import unquote
 
 from runners.errors import RunnerError
+from runners.source.refs import short_ref
 from runners.spec import REGISTRY_HOSTS
 
 _HOST = r"[a-z0-9-]+(?:\.[a-z0-9-]+)+(?::\d+)?|localhost(?::\d+)?"
@@ -50,9 +51,13 @@ class ModuleSource:
     kind: SourceKind
     package: str  # equal for equal packages, and free of credentials; a local source's path
     subfolder: str = ""
-    ref: str = ""
+    written_ref: str = ""
     ref_span: tuple[int, int] = (0, 0)  # in characters of the source
     clone_url: str = field(default="", repr=False)  # as written, so it may hold credentials
+
+    @property
+    def ref(self) -> str:
+        return short_ref(self.written_ref)
 
 
 @lru_cache(maxsize=4096)
@@ -71,7 +76,7 @@ def module_source(text: str) -> ModuleSource:
     if git is None:
         package = re.sub(r"(?<=://)[^/]*@", "", location)
         return ModuleSource(SourceKind.OTHER, f"{getter}::{package}" if getter else package, subfolder)
-    return replace(git, ref=unquote(ref[1]), ref_span=ref.span(1)) if ref else git
+    return replace(git, written_ref=unquote(ref[1]), ref_span=ref.span(1)) if ref else git
 
 
 def _git_source(location: str, subfolder: str, *, certain: bool) -> ModuleSource | None:

@@ -9,9 +9,11 @@ from runners.source import hcl, hcl_json
 from runners.source.hcl import Text
 
 Block = hcl.Block | hcl_json.Block
+Attribute = hcl.Attribute | hcl_json.Value
 
 _CONFIGURATION = re.compile(r"[^.].*\.(tf|tofu)(\.json)?")
 _OVERRIDE = re.compile(r"(.*[_/])?override\.(tf|tofu)(\.json)?")
+_ONE_LINE_HEREDOC = re.compile(rb"\s*<<-?([\w-]+)\r?\n[ \t]*(?P<line>[^\\\s][^\\\r\n]*)\r?\n[ \t]*\1\s*")
 _RESOURCES = ("resource", "data", "ephemeral")
 _STATE_PLACES = ({"bucket", "key"}, {"bucket", "prefix"}, {"container_name", "key", "storage_account_name"})
 
@@ -66,7 +68,8 @@ def is_tofu(name: str) -> bool:
 
 def declarations(data: bytes, name: str, *, is_json: bool = False, shape: bytes | None = None) -> Declarations:
     document: Block = hcl_json.parse(data, name, shape=shape) if is_json else hcl.parse(data, name, shape=shape)
-    entries: list[Declaration] = []
+    # A template may hold only the inside of a `terraform` block.
+    entries = list(_requirements(document)) if shape else []
     backend, encrypted_plan_line = None, 0
     implied: dict[str, Declaration] = {}
     for block in document.blocks("terraform", "provider", "module", *_RESOURCES):
@@ -81,7 +84,7 @@ def declarations(data: bytes, name: str, *, is_json: bool = False, shape: bytes 
         elif block.labels:
             form = Form.MODULE if block.type == "module" else Form.PROVIDER_BLOCK
             wanted = ("source", "version") if form is Form.MODULE else ("version",)
-            strings = {key: value.string for key, value in block.attributes.items() if key in wanted}
+            strings = {key: _string(value) for key, value in block.attributes.items() if key in wanted}
             entries.append(_declaration(form, block.labels[0], block.line, strings))
     entries += implied.values()
     return Declarations(name, entries, backend, encrypted_plan_line, b"terraform.workspace" in data)
@@ -89,12 +92,22 @@ def declarations(data: bytes, name: str, *, is_json: bool = False, shape: bytes 
 
 def _requirements(terraform: Block) -> Iterator[Declaration]:
     if version := terraform.attributes.get("required_version"):
-        yield _declaration(Form.REQUIRED_VERSION, "", version.line, {"version": version.string})
+        yield _declaration(Form.REQUIRED_VERSION, "", version.line, {"version": _string(version)})
     for block in terraform.blocks("required_providers"):
         for name, value in block.attributes.items():
-            strings = {key: item.string for key, item in value.items.items() if key in ("source", "version")}
+            strings = {key: _string(item) for key, item in value.items.items() if key in ("source", "version")}
             strings = {"version": value.string} if value.string else strings
             yield _declaration(Form.REQUIRED_PROVIDER, name, value.line, strings)
+
+
+def _string(attribute: Attribute) -> Text | None:
+    if (quoted := attribute.string) or not isinstance(attribute, hcl.Attribute):
+        return quoted
+    source, node = attribute.source, attribute.expression
+    heredoc = _ONE_LINE_HEREDOC.fullmatch(source.data, node.start_byte, node.end_byte)
+    if heredoc is None:
+        return None
+    return Text(heredoc["line"].decode(errors="replace"), *heredoc.span("line"), source.line(heredoc.start("line")))
 
 
 def _declaration(form: Form, name: str, line: int, strings: dict[str, Text | None]) -> Declaration:

@@ -14,7 +14,7 @@ from runners.source.draft import Draft
 from runners.source.engine_edits import move_version_files
 from runners.source.git_edits import GitEdit, TagLookup, tag_products
 from runners.source.hcl import Unreadable
-from runners.source.modules import Pin, closure
+from runners.source.modules import Module, Pin, closure
 from runners.source.pins import root_pins
 from runners.source.refs import parse_tag
 from runners.source.scope import Scope, matches
@@ -121,13 +121,13 @@ def _report_unread(draft: Draft, scope: Scope, upgrades: Sequence[Upgrade]) -> N
             draft.notes.update(module.computed)
         for error in (file.error for file in module.files.values() if file.error):
             problem = Problem.of(error)
-            if held := next((upgrade for upgrade in upgrades if _may_hold(draft.tree, error, upgrade)), None):
+            if held := next((each for each in upgrades if _may_hold(draft.tree, module, error, each)), None):
                 draft.conflict(problem, f"{problem.message} It may hold a pin of {held.source}.")
             else:
                 draft.notes.add(problem)
 
 
-def _may_hold(tree: Tree, error: Unreadable, upgrade: Upgrade) -> bool:
+def _may_hold(tree: Tree, module: Module, error: Unreadable, upgrade: Upgrade) -> bool:
     if isinstance(error, BadLink):
         return True
     try:
@@ -136,7 +136,14 @@ def _may_hold(tree: Tree, error: Unreadable, upgrade: Upgrade) -> bool:
         return (tree.root / error.file).is_file()
     if upgrade.kind is UpgradeKind.ENGINE:
         return b"required_version" in text
+    # The file may give only the version, under a name that a neighbour ties to the source.
+    names = {pin.name for pin in module.pins if matches(pin, upgrade)}
     if upgrade.kind is UpgradeKind.PROVIDER:
-        return upgrade.source.rpartition("/")[2].encode() in text and bool(re.search(rb"version|required_prov", text))
+        names.add(upgrade.source.rpartition("/")[2])
+    words = set(re.findall(r"[\w-]+", text.decode(errors="replace")))
+    if words & {name.lower() for name in names} and words & {"version", "required_providers"}:
+        return True
+    if upgrade.kind is UpgradeKind.PROVIDER:
+        return False
     last_parts = upgrade.source.lower().removesuffix(".git").replace("/_git/", "/").split("/")[-2:]
     return all(part.encode(errors="replace") in text for part in last_parts)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from runners.source.addresses import ModuleSource
 from runners.source.draft import Draft
@@ -37,7 +37,7 @@ class GitEdit:
             what = f"follows the branch {source.ref}" if source.ref else "has no ref"
             self.draft.note(pin, f"{pin.source} {what}, so it is floating and was left alone. Pin it to a tag.")
         elif self._may_move(pin, [tag]):
-            new = str(replace(tag, number=self.target.number))
+            new = source.written_ref.removesuffix(tag.number) + self.target.number
             escaped = "%2f" in text.value[slice(*source.ref_span)].lower()
             new = (new.replace("/", "%2F") if escaped else new).replace("+", "%2B")
             if tag.number != self.target.number:

@@ -56,7 +56,8 @@ class Block:
         return attribute.string if attribute else None
 
     def blocks(self, *types: str) -> "list[Block]":
-        return [block for name, value in self.value.members if name in types for block in _blocks(name, (), value)]
+        members = (member for body in self.value.elements or [self.value] for member in body.members)
+        return [block for name, value in members if name in types for block in _blocks(name, (), value)]
 
 
 def parse(data: bytes, name: str, *, shape: bytes | None = None) -> Block:

@@ -137,7 +137,7 @@ def _pin(
     return Pin(
         kind=kind,
         source=source,
-        constraint=module.ref if module and is_git else text.value if text else "",
+        constraint=module.written_ref if module and is_git else text.value if text else "",
         file=file,
         line=text.line if text else entry.line,
         name=entry.name,

@@ -13,6 +13,7 @@ _TAG = re.compile(
 )
 _DOTTED_TAG = re.compile(_TAG.pattern.replace(r"(?:\.\d{1,18})*", r"(?:\.\d{1,18})+"), re.ASCII)
 _PRERELEASE = re.compile(r"(|(alpha|beta|rc|pre|dev)[\d.-]*)", re.IGNORECASE)
+_BRANCH_FOLDER = re.compile(r"(refs|heads|feat|feature|fix|bugfix|hotfix|chore|renovate|dependabot)/")
 
 
 @dataclass(frozen=True)
@@ -29,17 +30,25 @@ class Tag:
 
     @property
     def is_release(self) -> bool:
-        """False for what is more likely a branch, such as `release-1.2` or `try-v0.9.1-fix`."""
-        version = self.version
-        return not self.product or (len(version.parts) >= 3 and bool(_PRERELEASE.fullmatch(version.prerelease)))
+        """False for what is more likely a branch, such as `release-1.2`, `12-fix-dns` or `feature/v1.2.0`."""
+        parts, suffix = len(self.version.parts), self.version.prerelease
+        if not self.product:
+            return parts > 1 or not re.search("[A-Za-z]", suffix)
+        return parts >= 3 and bool(_PRERELEASE.fullmatch(suffix)) and not _BRANCH_FOLDER.match(self.product)
 
     def __str__(self) -> str:
         return self.product + self.v + self.number
 
 
+def short_ref(ref: str) -> str:
+    """Git reads `tags/v1.0.0` and `refs/tags/v1.0.0` as the tag `v1.0.0`."""
+    return ref.removeprefix("refs/tags/").removeprefix("tags/")
+
+
 def parse_tag(ref: str) -> Tag | None:
     if len(ref) > 255 or is_commit(ref):
         return None
+    ref = short_ref(ref)
     # A dotted number is tried first, so that the 2 of `route-2-1.0.0` stays in the product.
     match = _DOTTED_TAG.fullmatch(ref) or _TAG.fullmatch(ref)
     return Tag(match["product"], match["v"], match["number"]) if match else None

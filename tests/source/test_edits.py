@@ -35,6 +35,14 @@ def plan(root, within=None, tags=offline, **options):
         ("v.tf.tftpl", "%{ if x ~}\n${header}\nmodule ${name} {\n  n = ${n}\n}\n%{ endif ~}\n" + requires("@")),
         ("v.tf.j2", "{% if x %}\nlocals {\n  a = {{ a | tojson }}\n}\n{% endif %}\n" + requires("@")),
         ("v.tf.json.tpl", '{"locals": {"n": ${n}}, "provider": {"random": {"version": "@"}}}'),
+        ("v.tpl", '{"locals": {"n": ${n}}, "provider": {"random": {"version": "@"}}}'),
+        ("main.tf.json", '[{"locals": {}}, {"provider": {"random": {"version": "@"}}}]'),
+        ("main.tf", 'provider "random" {\n  version = <<-EOT\n    ~> @\n  EOT\n}\n'),
+        ("v.tftpl", 'module "m" {\n  n = ${jsonencode({\n    a = 1\n  })}\n}\n' + requires("@")),
+        ("v.tftpl", 'locals {\n  a = %{ if a }"x"%{ else }"y"%{ endif }\n}\n' + requires("@")),
+        ("v.tftemplate", "locals {\n  a = <NAME>\n}\n/*\n" + requires("3.5.1") + "*/\n" + requires("@")),
+        ("generate.sh.tmpl", "#!/bin/sh\ncat > v.tf <<EOF\n" + requires("@") + "EOF\n"),
+        ("providers.tftpl", 'required_providers {\n  random = "@"\n}\n'),
     ],
 )
 def test_a_provider_pin_moves_wherever_it_is_written(repo, name, text):
@@ -135,6 +143,40 @@ def test_an_unreadable_file_is_a_conflict_if_it_may_hold_the_pin(repo, name, con
     root = repo({"a/main.tf": 'provider "random" {}\n', name: content})
     assert [conflict.file for conflict in plan(root).conflicts] == [name] * refuses
     assert plan(root, ["a"]).conflicts == ()
+
+
+@pytest.mark.parametrize(
+    ("broken", "refuses"),
+    [
+        ('provider "dice" {\n  version = "3.5.1"\n', True),
+        ('module "network" {\n  version = "1.0.0"\n', True),
+        ('resource "random_id" "a" {\n  version = 1\n', False),
+    ],
+)
+def test_an_unreadable_file_may_hold_a_pin_under_a_name_from_its_neighbour(repo, broken, refuses):
+    root = repo(
+        {"main.tf": requires(">= 3", name="dice") + calls("acme/vpc/aws", name="network"), "override.tf": broken}
+    )
+    edits = plan(root, providers=["random=3.7.2"], modules=["acme/vpc/aws=2.0.0"])
+    assert [conflict.file for conflict in edits.conflicts] == ["override.tf"] * refuses
+
+
+def test_a_template_whose_pin_cannot_be_parsed_is_a_conflict(repo):
+    edits = plan(repo({"v.tftpl": requires("3.5.1").replace("source  =", "source")}))
+    assert (edits.contents, [conflict.file for conflict in edits.conflicts]) == ({}, ["v.tftpl"])
+
+
+@pytest.mark.parametrize("branch", ["1-fix-dns", "v1-dev", "feature/v1.2.0", "refs/heads/v1.2.0"])
+def test_a_branch_that_resembles_a_version_is_floating(repo, branch):
+    edits = plan(repo({"main.tf": calls(f"{NET}?ref={branch}")}), modules=[f"{NET}=v2.0.0"])
+    assert edits.contents == {}
+    assert f"follows the branch {branch}" in edits.notes[0]
+
+
+def test_a_tag_moves_with_or_without_the_folder_that_git_keeps_it_in(repo):
+    text = "".join(calls(f"{NET}?ref={folder}v@", name=f"m{len(folder)}") for folder in ("", "tags/", "refs/tags/"))
+    edits = plan(repo({"main.tf": text.replace("@", "1.0.0")}), modules=[f"{NET}=v2.0.0"])
+    assert (edits.contents, edits.notes) == ({"main.tf": text.replace("@", "2.0.0").encode()}, ())
 
 
 def test_within_reaches_local_modules_and_no_sibling(repo):
