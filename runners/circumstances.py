@@ -1,16 +1,14 @@
 """The hazards and notes that come from what is installed, and that no plan shows."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from runners.planner import Planner, Unpinned
 from runners.result import Hazard, HazardKind
-from runners.spec import UpgradeKind
+from runners.spec import Upgrade, UpgradeKind
 from runners.verdict.masking import Scrubber
 from runners.verdict.values import encode
 from runners.verdict.wording import listed
-
-MERGED = "The upgrade is on the branch already, so nothing is subtracted: any change might be its doing."
 
 
 def hazards(planner: Planner, scrubber: Scrubber) -> Iterator[Hazard]:
@@ -41,6 +39,15 @@ def notes(planner: Planner, scrubber: Scrubber) -> Iterator[str]:
         yield scrubber.scrub(
             f"No committed file says which releases were applied, so the base uses {listed(planner.unlocked, 10)}."
         )
+
+
+def same_sides_note(upgrades: Iterable[Upgrade]) -> str:
+    if all(upgrade.kind is UpgradeKind.INIT_UPGRADE for upgrade in upgrades):
+        return (
+            "The constraints allow nothing newer here, so nothing is subtracted: "
+            "any change might be the doing of an upgrade that was merged and not applied."
+        )
+    return "The upgrade is on the branch already, so nothing is subtracted: any change might be its doing."
 
 
 def _unpinned(target: Unpinned) -> str:

@@ -114,7 +114,7 @@ class _Run:
             upgraded=replace(evidence.upgraded, again=again),
             same_sides=True,
             converted=read_planned_state(plan_file, refreshed=False),
-            notes=(circumstances.MERGED, *evidence.notes),
+            notes=(circumstances.same_sides_note(self._spec.upgrades), *evidence.notes),
         )
         return judge(evidence, self._scrubber).result
 

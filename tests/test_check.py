@@ -76,6 +76,23 @@ def test_a_rename_fails_until_a_fix_moves_it(box, source):
     assert "Passes (state_only)" in " ".join(done.stdout.split())
 
 
+def test_a_ref_that_names_the_folder_of_tags_is_checked_like_any_tag(box, source):
+    box.root_module(".", call(f"{source}?ref=tags/v1.0.0"))
+    box.commit()
+    done = check(box.repo, f"--module={source}=v1.1.0", "--json")
+    assert (done.exit_code, verdicts(done)) == (0, {".": "no_changes"})
+
+
+def test_init_upgrade_says_when_nothing_is_newer(box):
+    box.root_module(".", DATA)
+    box.write({"later.tf": 'resource "terraform_data" "later" {}\n'})
+    box.commit()
+    done = check(box.repo, "--init-upgrade", "--env=.", "--no-suggest")
+    assert done.exit_code == 2
+    assert "The constraints allow nothing newer" in done.stdout
+    assert "on the branch already" not in done.stdout
+
+
 def test_a_subfolder_of_a_detached_worktree_of_a_shallow_clone(box, source):
     box.write({"shared/main.tf": call(f"{source}?ref=v1.0.0")})
     box.root_module("infra/dev", call("../../shared"))

@@ -73,7 +73,7 @@ def caused_reason(entry: Entry, cause: Cause, paths: Sequence[str], attributes: 
         case Why.NEW:
             return f"The upgrade {does}{_because(entry, attributes)}."
         case Why.SAME_SIDES:
-            return f"The plan {does}{_because(entry, attributes)}, and the upgrade is on the branch already."
+            return f"The plan {does}{_because(entry, attributes)}, and the base has the same versions."
         case Why.ACTION if cause.base and cause.base.action is not entry.action:
             return f"The upgrade {does}{_because(entry, attributes)}, where the base {_does(cause.base)}."
     but = {
