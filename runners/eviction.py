@@ -30,8 +30,8 @@ def trim(host: Host) -> None:
     """Evict the least recently used entries until the rest fit. Those in use stay, whatever the limit."""
     home, limit = host.home.resolve(), cache_limit()
     with exclusive(home / "eviction", host.cancel):
-        for cache in _ENTRIES:
-            remove(home / cache / _EVICTED)
+        for name in _ENTRIES:
+            remove(home / name / _EVICTED)
         entries = sorted(_entries(home))
         excess = sum(size for _, size, _, _ in entries) - limit
         for _, size, entry, cache in entries:

@@ -94,6 +94,11 @@ def build(box, workload, main, count):
     offer_zips(box, workload)
     ranges = {source: f"~> {version.partition('.')[0]}.0" for source, version in workload.locked.items()}
     box.root_module(first, main, providers=ranges, locked=workload.locked)
+    if workload is AWS_PROVIDER:
+        # Its first refresh turns null tags into {}. That is a new value, for which the base would be planned too.
+        box.terraform(first, "init", "-input=false")
+        box.terraform(first, "apply", "-refresh-only", "-input=false", "-auto-approve")
+        shutil.rmtree(box.repo / first / ".terraform")
     for root in others:
         shutil.copytree(box.repo / first, box.repo / root)
         shutil.copy(box.state(first), box.state(root))
