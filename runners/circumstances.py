@@ -8,7 +8,7 @@ from runners.result import Hazard, HazardKind
 from runners.spec import Upgrade, UpgradeKind
 from runners.verdict.masking import Scrubber
 from runners.verdict.values import encode
-from runners.verdict.wording import listed
+from runners.words import listed
 
 
 def hazards(planner: Planner, scrubber: Scrubber) -> Iterator[Hazard]:

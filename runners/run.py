@@ -14,7 +14,7 @@ from runners.planner import EngineError, Planner, Side
 from runners.result import RunResult
 from runners.spec import RunSpec, VariableKind
 from runners.verdict import secrets
-from runners.verdict.configuration import Tree
+from runners.verdict.configuration import SideOnDisk
 from runners.verdict.evidence import Evidence, Planning
 from runners.verdict.judge import judge
 from runners.verdict.masking import Scrubber, learn_spec
@@ -58,7 +58,7 @@ def run(spec: RunSpec, host: Host) -> RunResult:
 class _Run:
     def __init__(self, spec: RunSpec, host: Host, planner: Planner, scrubber: Scrubber) -> None:
         self._spec, self._host, self._planner, self._scrubber = spec, host, planner, scrubber
-        self._trees: dict[Side, Tree] = {}
+        self._trees: dict[Side, SideOnDisk] = {}
         self._stored = State()
         self._upgrade_plans = False
 
@@ -159,12 +159,12 @@ class _Run:
         secrets.learn_values(self._scrubber, plan.secrets)
         return plan
 
-    def _tree(self, side: Side) -> Tree:
+    def _tree(self, side: Side) -> SideOnDisk:
         """Initialise the side, and learn the secrets in its source before a plan can quote them."""
         if side not in self._trees:
             environment, sources = self._spec.environment, self._planner.sources(side)
             engines = self._planner.engines
-            self._trees[side] = tree = Tree(
+            self._trees[side] = tree = SideOnDisk(
                 checkout=sources.checkout,
                 root=sources.root,
                 modules=sources.modules,

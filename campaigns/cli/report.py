@@ -1,21 +1,20 @@
 """The results of `lockstep check`, for a terminal and for a pull request comment."""
 
-import re
 from collections.abc import Iterator, Sequence
 
 from rich.console import Console
 from rich.text import Text
 
+from campaigns.cli.escaping import code_span, fence_for, harmless, prose
 from runners.result import AttributeChange, Finding, Hazard, RunResult, Verdict
 from runners.spec import EnvironmentSpec
+from runners.words import shortened
 
 Results = Sequence[tuple[EnvironmentSpec, RunResult]]
 
 MOST_LISTED = 10  # addresses of one hazard, or of folded findings in a terminal
 MARKDOWN_LIMIT = 60_000  # characters; GitHub refuses a comment of more than 65,536
 _LONGEST_CELL = 500
-# Control characters drive a terminal, and these others reorder or hide the text around them.
-_UNPRINTABLE = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u200b\u200e\u200f\u2028-\u202e\u2066-\u2069]")
 _FORCES = "forces replacement"
 
 
@@ -76,10 +75,6 @@ def _some(names: Sequence[str]) -> str:
     return ", ".join(names[:MOST_LISTED]) + more
 
 
-def harmless(text: str) -> str:
-    return _UNPRINTABLE.sub(lambda match: f"\\u{ord(match[0]):04x}", text)
-
-
 def _line(text: str, style: str = "") -> Text:
     return Text.assemble((harmless(text), style))
 
@@ -126,27 +121,6 @@ def _markdown_blocks(result: RunResult) -> Iterator[str]:
 
 
 def _markdown_change(change: AttributeChange) -> str:
-    before, after = (v if len(v) <= _LONGEST_CELL else f"{v[:_LONGEST_CELL]}…" for v in (change.before, change.after))
+    before, after = (shortened(value, _LONGEST_CELL) for value in (change.before, change.after))
     forces = f" **{_FORCES}**" if change.forces_replacement else ""
     return f"- {code_span(change.path)}: {code_span(before)} → {code_span(after)}{forces}"
-
-
-def fence_for(text: str, least: int) -> str:
-    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
-
-
-def code_span(text: str) -> str:
-    text = harmless(text).replace("\n", " ")
-    fence = fence_for(text, 1)
-    padding = " " if "`" in text or not text.strip() else ""
-    return f"{fence}{padding}{text}{padding}{fence}"
-
-
-def prose(text: str) -> str:
-    """Any word that is not plain goes in a code span. A backslash would not stop a mention or a bare link."""
-    words = (re.fullmatch(r"(.*?)([.,:;]?)", word) for word in text.split())
-    return " ".join(
-        word[0] if re.fullmatch(r"[^\W_]*(?:[-',][^\W_]+)*", word[1]) else code_span(word[1]) + word[2]
-        for word in words
-        if word
-    )

@@ -8,8 +8,10 @@ import click
 from rich.console import Console
 from rich.table import Column, Table
 
+from campaigns.cli.escaping import plain_console, printable
 from runners.source import discovery
 from runners.source.discovery import Environment, Pin, Problem
+from runners.words import counted
 
 
 @click.command()
@@ -32,20 +34,6 @@ def scan(path: Path, as_json: bool) -> None:
             "No root was found. A root has a backend or cloud block, a provider block, a lock file or tfvars."
         )
     console.print(f"{counted(len(found.environments), 'environment')}, {counted(len(found.problems), 'problem')}.")
-
-
-def plain_console() -> Console:
-    """Prints users' text as it is: no markup, and no break inside a path."""
-    return Console(markup=False, emoji=False, highlight=False, soft_wrap=True)
-
-
-def printable(text: str) -> str:
-    """Keeps a name from a repository from steering the terminal."""
-    return "".join(character if character.isprintable() else ascii(character)[1:-1] for character in text)
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
 
 
 def _environment_json(environment: Environment) -> dict[str, object]:
@@ -75,7 +63,7 @@ def _show(console: Console, environment: Environment) -> None:
         table.add_row(*map(printable, cells))
     if environment.pins:
         # A pipe has no width, and a folded path cannot be searched for.
-        Console(markup=False, emoji=False, highlight=False, width=None if console.is_terminal else 1000).print(table)
+        plain_console(soft_wrap=False, width=None if console.is_terminal else 1000).print(table)
     console.print()
 
 

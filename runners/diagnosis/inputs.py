@@ -7,8 +7,9 @@ from dataclasses import dataclass
 
 from runners.diagnosis.advice import ArgumentEdit, Kind
 from runners.diagnosis.leads import Lead, lead, some
-from runners.diagnosis.sources import Source, spell
+from runners.diagnosis.sources import Source
 from runners.engine.diagnostics import Diagnostic
+from runners.verdict.addresses import module_address
 from runners.verdict.configuration import Body, ModulePath
 
 _VARIABLE = re.compile(r"\bvar\.([\w-]+)")
@@ -117,7 +118,7 @@ class _Call:
 
     @property
     def _title(self) -> str:
-        return f"{spell(self.path)} {self.source.release(self.path)}".strip()
+        return f"{module_address(self.path)} {self.source.release(self.path)}".strip()
 
     def _gone(self, name: str, names: list[str], *, is_clear: bool) -> Lead:
         place = self.source.place_of(self.path[:-1], self.body.attributes[name])
@@ -126,7 +127,9 @@ class _Call:
         message += f"New in this release: {some(added)}." if added else "The release adds no input."
         if names and is_clear:
             message += f" Only {names[0]} fits in its place."
-        question = "" if is_clear else f"Did {name} of {spell(self.path)} become {some(names, 'or')}, or is it gone?"
+        question = (
+            "" if is_clear else f"Did {name} of {module_address(self.path)} become {some(names, 'or')}, or is it gone?"
+        )
         subject = self.source.identity(self.path)
         edit = ArgumentEdit(block="module", subject=subject, name=name, new_name="".join(names[:1]))
         edits = [edit] if is_clear and place.editable and subject else []
@@ -136,7 +139,7 @@ class _Call:
         place = self.source.place_of(self.path[:-1], self.body.attributes["source"])
         change = f"no longer has a default for {name}" if name in self.old else f"has a new required input, {name}"
         message = f"{self._title} {change}, and the call at {place} does not set it."
-        question = f"What should {name} of {spell(self.path)} be?"
+        question = f"What should {name} of {module_address(self.path)} be?"
         return lead(Kind.MODULE_INPUT, message, place, said=self._said(name), question=question)
 
     def _said(self, *names: str) -> list[Diagnostic]:

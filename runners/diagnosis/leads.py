@@ -7,6 +7,7 @@ from runners.diagnosis.advice import Cause, Edit, Kind
 from runners.diagnosis.sources import Place
 from runners.engine.diagnostics import Diagnostic
 from runners.spec import Upgrade
+from runners.words import listed
 
 _MOST_NAMED = 6
 
@@ -38,5 +39,4 @@ def lead(
 
 
 def some(names: Sequence[str], joint: str = "and") -> str:
-    shown = [*names[:_MOST_NAMED], *([f"{len(names) - _MOST_NAMED:,} more"] if names[_MOST_NAMED:] else [])]
-    return f"{', '.join(shown[:-1])} {joint} {shown[-1]}" if shown[1:] else "".join(shown)
+    return listed(names, _MOST_NAMED, joint)

@@ -6,13 +6,14 @@ from collections.abc import Iterator, Sequence
 
 from runners.diagnosis.advice import Kind
 from runners.diagnosis.leads import Lead, lead, some
-from runners.diagnosis.sources import Place, Source, spell
+from runners.diagnosis.sources import Place, Source
 from runners.engine.diagnostics import Diagnostic
 from runners.result import AttributeChange
 from runners.source import hcl
-from runners.verdict.addresses import KEY, BlockAddress, block_of
+from runners.verdict.addresses import KEY, BlockAddress, block_of, module_address
 from runners.verdict.configuration import Body, ModulePath
 from runners.verdict.values import UNKNOWN
+from runners.words import shortened
 
 _LONGEST_VALUE = 120
 _REFERENCE = re.compile(r"\b(?:var|local)\.[\w-]+")
@@ -26,8 +27,8 @@ def replacement_leads(
     said = [error for error in errors if KEY.sub("", address) in KEY.sub("", error.detail)]
     by_origin = defaultdict(list)
     for change in (change for change in changes if change.forces_replacement):
-        values = f"{change.path} from {_cut(change.before)} to {_cut(change.after)}"
-        by_origin[_origin(block, change, base, upgraded)].append(values)
+        before, after = (shortened(value, _LONGEST_VALUE) for value in (change.before, change.after))
+        by_origin[_origin(block, change, base, upgraded)].append(f"{change.path} from {before} to {after}")
     for (origin, place), forcing in by_origin.items():
         message = f"{address} is replaced by the change of {some(forcing)}. {origin}".strip()
         yield lead(Kind.FORCED_REPLACEMENT, message, place, said=said)
@@ -83,7 +84,7 @@ def _new_default(
             old = earlier.attributes.get("default") if (earlier := base.body(module, name)) else None
             if old is None or _spelling(old) != _spelling(default):
                 place = upgraded.place_of(module, default)
-                unset = f"the call of {spell(module)} does not pass {body.labels[0]}"
+                unset = f"the call of {module_address(module)} does not pass {body.labels[0]}"
                 found = f"A new default sets it: {unset}, whose default is at {place}.", place
         if found:
             return found
@@ -92,7 +93,3 @@ def _new_default(
 
 def _spelling(attribute: hcl.Attribute) -> str:
     return "".join(attribute.text.split())
-
-
-def _cut(value: str) -> str:
-    return value if len(value) <= _LONGEST_VALUE else f"{value[:_LONGEST_VALUE]}…"

@@ -12,7 +12,8 @@ from runners.diagnosis.editing import source_identity
 from runners.errors import RunnerError
 from runners.source import hcl
 from runners.source.addresses import SourceKind, module_source
-from runners.verdict.configuration import Body, CannotProve, Configuration, ModulePath, Tree
+from runners.verdict.addresses import module_address
+from runners.verdict.configuration import Body, CannotProve, Configuration, ModulePath, SideOnDisk
 
 _DOWNLOADS = Path(".terraform", "modules")
 _DEEPEST = 16
@@ -34,7 +35,7 @@ class Source:
         self.root = (self.checkout / root).resolve()
         self._folders = {"": self.root}
         self._parsed: dict[Path, hcl.Block] = {}
-        self.tree = Tree(
+        self.tree = SideOnDisk(
             checkout=self.checkout, root=self.root, modules=self._folders, engine=engine, var_files=var_files
         )
         self._configuration = Configuration(self.tree)
@@ -89,7 +90,7 @@ class Source:
         path = (self.root / file).resolve()
         if path.is_relative_to(self.root / _DOWNLOADS):
             key, *rest = path.relative_to(self.root / _DOWNLOADS).parts
-            return Place("/".join([spell(tuple(key.split("."))), *rest]), line)
+            return Place("/".join([module_address(key.split(".")), *rest]), line)
         if not path.is_relative_to(self.checkout):
             return Place(path.name, line)
         return Place(str(path.relative_to(self.checkout)), line, editable=path.suffix != ".json")
@@ -121,10 +122,6 @@ class Source:
                 if folder.is_dir() and folder.is_relative_to(self.checkout):
                     self._folders[key] = folder
                     self._find_modules(path, recorded)
-
-
-def spell(path: ModulePath) -> str:
-    return ".".join(f"module.{name}" for name in path)
 
 
 def _written_source(call: Body | None) -> str:

@@ -161,13 +161,9 @@ def moves(constraint: str, target: str, dialect: Dialect, *, downgrade: bool = F
     if not downgrade and any(clause.operator == ">" or clause.version > version for clause in failing):
         raise AboveTarget(f'"{constraint}" is already above {target}')
     found = [(clause.start, clause.end, str(_moved(clause, version))) for clause in failing]
-    if not admits(_replaced(constraint, found), version, dialect):
+    if not admits(replaced(constraint, found), version, dialect):
         raise Excluded(f'"{constraint}" cannot be moved to admit {target}. Pin exactly "{target}" by hand.')
     return found
-
-
-def moved(constraint: str, target: str, dialect: Dialect, *, downgrade: bool = False) -> str:
-    return _replaced(constraint, moves(constraint, target, dialect, downgrade=downgrade))
 
 
 def _moved(clause: Clause, target: Version) -> Version:
@@ -184,7 +180,7 @@ def _moved(clause: Clause, target: Version) -> Version:
     return floor
 
 
-def _replaced(text: str, replacements: list[tuple[int, int, str]]) -> str:
+def replaced(text: str, replacements: list[tuple[int, int, str]]) -> str:
     for start, end, new in reversed(replacements):
         text = text[:start] + new + text[end:]
     return text

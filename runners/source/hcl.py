@@ -16,6 +16,7 @@ from runners.source.syntax_errors import error_offset
 
 MAX_BYTES = 5 * 1024 * 1024
 MAX_DEPTH = 256  # levels of the syntax tree; one level of brackets takes two to four
+TEMPLATES = ("string_lit", "quoted_template", "heredoc_template")  # the types of the nodes that give text
 
 _LANGUAGE = Language(tree_sitter_hcl.language())
 _EXPONENT = re.compile(rb"(?<![\w.])(?<![A-Za-z_]-)\d++[eE][+-]?\d++")

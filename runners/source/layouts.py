@@ -5,13 +5,12 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from weakref import WeakKeyDictionary
 
 from runners.source.hcl import Unreadable
 from runners.source.modules import Module, load
 from runners.source.roots import SETTINGS_FOLDER, find_roots, is_skipped
 from runners.source.stages import guess_stage
-from runners.source.tree import Tree, ancestors, join, parent
+from runners.source.tree import Tree, ancestors, join, parent, per_tree
 from runners.source.workspaces import workspace_names
 
 _VAR_FILE = re.compile(r".*\.tfvars(\.json)?")
@@ -24,8 +23,6 @@ _FILLER = re.compile(
     re.IGNORECASE,
 )
 _SHARED = {"", "all", "base", "common", "default", "defaults", "global", "globals", "secret", "secrets", "shared"}
-
-_SETTINGS_IN: WeakKeyDictionary[Tree, dict[str, list[str]]] = WeakKeyDictionary()
 
 
 @dataclass
@@ -120,19 +117,22 @@ def _settings_files(tree: Tree, folder: str) -> list[str]:
 
 def _kept_apart(tree: Tree, root: str, above: str) -> list[str]:
     """A root's files in a folder such as `above/variables`: those that bear its name, or all if it is the only root."""
-    known = _SETTINGS_IN.setdefault(tree, {})
-    if above not in known:
-        folders = [join(above, name) for name in tree.listing(above).folders if SETTINGS_FOLDER.fullmatch(name)]
-        found = (path for folder in folders if folder not in find_roots(tree) for path in _files_below(tree, folder))
-        known[above] = [path for path in found if _is_settings(path)]
-    if not known[above]:
+    settings = _in_settings_folders(tree, above)
+    if not settings:
         return []
     if above == parent(root) and [other for other in find_roots(tree) if above in ancestors(other)] == [root]:
-        return known[above]
+        return settings
     name, start = posixpath.basename(root), 0 if above == "." else len(above)
-    named = [path for path in known[above] if name in re.split(r"[/.]", path[start:])[1:]]
+    named = [path for path in settings if name in re.split(r"[/.]", path[start:])[1:]]
     places = {place for path in named for place in ancestors(parent(path))}
-    return [path for path in known[above] if path in named or (parent(path) in places and _is_shared(path))]
+    return [path for path in settings if path in named or (parent(path) in places and _is_shared(path))]
+
+
+@per_tree
+def _in_settings_folders(tree: Tree, above: str) -> list[str]:
+    folders = [join(above, name) for name in tree.listing(above).folders if SETTINGS_FOLDER.fullmatch(name)]
+    found = (path for folder in folders if folder not in find_roots(tree) for path in _files_below(tree, folder))
+    return [path for path in found if _is_settings(path)]
 
 
 def _relative(paths: list[str], folder: str) -> list[str]:

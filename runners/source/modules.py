@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from weakref import WeakKeyDictionary
 
 from runners.errors import RunnerError
 from runners.source.addresses import ModuleSource, SourceKind, module_source, provider_source
 from runners.source.declarations import Declaration, Declarations, Form, is_configuration, is_override, is_tofu
 from runners.source.hcl import Text
-from runners.source.tree import BadLink, Problem, Tree, join
+from runners.source.tree import BadLink, Problem, Tree, join, per_tree
 from runners.spec import UpgradeKind
 
 
@@ -39,18 +38,18 @@ class Module:
     computed: list[Problem] = field(default_factory=list)  # sources that are expressions
 
 
-_LOADED: WeakKeyDictionary[Tree, dict[tuple[str, str | None], Module]] = WeakKeyDictionary()
-
-
 def load(tree: Tree, folder: str, engine: str | None = None) -> Module:
     """With an engine's name, only what is in force for it; otherwise also what is overridden or for the other one."""
-    loaded = _LOADED.setdefault(tree, {})
-    if (folder, engine) not in loaded:
-        names = [name for name in tree.listing(folder).files if is_configuration(name)]
-        files = {name: tree.declarations(join(folder, name)) for name in names if is_read_by(engine, name, names)}
-        module = loaded[folder, engine] = assemble(folder, files, in_force=engine is not None)
-        module.problems.extend(_bad_calls(tree, module))
-    return loaded[folder, engine]
+    return _load(tree, folder, engine)
+
+
+@per_tree
+def _load(tree: Tree, folder: str, engine: str | None) -> Module:
+    names = [name for name in tree.listing(folder).files if is_configuration(name)]
+    files = {name: tree.declarations(join(folder, name)) for name in names if is_read_by(engine, name, names)}
+    module = assemble(folder, files, in_force=engine is not None)
+    module.problems.extend(_bad_calls(tree, module))
+    return module
 
 
 def closure(tree: Tree, folder: str, engine: str | None = None) -> list[Module]:

@@ -18,7 +18,6 @@ FILE_CALL = re.compile(
 _MAY_NAME_PATHS = re.compile(FILE_CALL.pattern + rb"|path\.(module|root|cwd)|\.\.?[/\\]|\.\.\"")
 _ANCHORS = {"path.module": MODULE, "path.root": ROOT, "path.cwd": ROOT}
 _NO_PATHS = ("description", "error_message", "basename")
-_TEMPLATES = ("string_lit", "quoted_template", "heredoc_template")
 _IN_PROSE = re.compile(rf"(?:[{MODULE}{ROOT}]|(?<![\w./{ANY}-])\.\.?)/[^\s\"'`;|<>(){MODULE}{ROOT}]*")
 
 
@@ -53,7 +52,7 @@ def _in_document(document: hcl.Block) -> Iterator[NamedPath]:
     for node in _expressions(source, document.node):
         if node.type == "function_call":
             yield from _in_call(source, node)
-        elif node.type in _TEMPLATES and node.start_byte + 1 not in handled:
+        elif node.type in hcl.TEMPLATES and node.start_byte + 1 not in handled:
             text = _flattened(source, node).strip()
             whole = [text] if text.startswith(("../", "./", f"{MODULE}/", f"{ROOT}/")) and "\n" not in text else []
             for path in dict.fromkeys(whole + _IN_PROSE.findall(text)):
@@ -88,7 +87,7 @@ def _in_call(source: hcl.Source, call: Node) -> Iterator[NamedPath]:
 def _flattened(source: hcl.Source, node: Node) -> str:
     """An expression's value as far as its text tells."""
     node = hcl.unwrap(node)
-    if node.type in _TEMPLATES:
+    if node.type in hcl.TEMPLATES:
         return "".join(_template_parts(source, node))
     if node.type != "function_call":
         return _ANCHORS.get(source.text(node).strip(), ANY)

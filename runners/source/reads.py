@@ -7,16 +7,13 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from glob import escape
 from pathlib import Path
-from weakref import WeakKeyDictionary
 
 from runners.source.hcl import Unreadable
 from runners.source.modules import Module, closure
 from runners.source.paths import ANY, FILE_CALL, MODULE, ROOT, NamedPath, named_paths
 from runners.source.roots import find_roots
-from runners.source.tree import BadLink, Tree, ancestors, is_outside, join, parent
+from runners.source.tree import BadLink, Tree, ancestors, is_outside, join, parent, per_tree
 from runners.source.version_files import VERSION_FILES
-
-_NAMED: WeakKeyDictionary[Tree, dict[str, list[NamedPath]]] = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,6 +60,13 @@ def reads(root: Path | Tree, environment_path: str, extra_files: Iterable[str] =
     )
 
 
+@per_tree
+def _named_in(tree: Tree, file: str) -> list[NamedPath]:
+    if not tree.is_file(tree.resolve(file)):
+        return []
+    return named_paths(tree.read(file), file, is_json=file.endswith(".json"))
+
+
 class _Gathering:
     def __init__(self, tree: Tree, root: str) -> None:
         self.tree, self.root, self.roots = tree, root, frozenset(find_roots(tree))
@@ -84,13 +88,12 @@ class _Gathering:
                 self.add_named_in(join(module.folder, name), module.folder)
 
     def add_named_in(self, file: str, folder: str) -> None:
-        known = _NAMED.setdefault(self.tree, {})
         try:
-            if file not in known and self.tree.is_file(self.tree.resolve(file)):
-                known[file] = named_paths(self.tree.read(file), file, is_json=file.endswith(".json"))
+            paths = _named_in(self.tree, file)
         except Unreadable as error:
             self.undetermined.add(str(error))
-        for named in known.get(file, ()):
+            return
+        for named in paths:
             if (reason := self._add_named(named, folder)) and named.is_read:
                 self.undetermined.add(f"{file}:{named.line}: {reason}")
 

@@ -1,13 +1,12 @@
 """Which folders are roots."""
 
 import re
-from weakref import WeakKeyDictionary
 
 from runners.source.declarations import Form
 from runners.source.hcl import Unreadable
 from runners.source.lockfile import LOCK_FILE
 from runners.source.modules import Module, called_folders, load
-from runners.source.tree import Tree, join
+from runners.source.tree import Tree, join, per_tree
 
 TERRAGRUNT_FILES = ("terragrunt.hcl", "terragrunt.hcl.json", "terragrunt.stack.hcl")
 SETTINGS_FOLDER = re.compile(r"(env|environment|tfvar|var|variable|config|backend|workspace)s?([-_](vars|configs?))?")
@@ -15,15 +14,12 @@ SETTINGS_FOLDER = re.compile(r"(env|environment|tfvar|var|variable|config|backen
 _SKIPPED = re.compile(r"[._]*(examples?|templates?|test[-_]?data|(test[-_]?)?fixtures?)_*", re.IGNORECASE)
 _LIBRARY = re.compile(r"(.*[-_.])?modules|module|tests", re.IGNORECASE)
 
-_FOUND: WeakKeyDictionary[Tree, list[str]] = WeakKeyDictionary()
 
-
+@per_tree
 def find_roots(tree: Tree) -> list[str]:
-    if tree not in _FOUND:
-        modules = [load(tree, folder) for folder in tree.folders() if not is_skipped(folder)]
-        called = {folder for module in modules for folder in called_folders(tree, module)}
-        _FOUND[tree] = [module.folder for module in modules if _is_root(tree, module, called)]
-    return _FOUND[tree]
+    modules = [load(tree, folder) for folder in tree.folders() if not is_skipped(folder)]
+    called = {folder for module in modules for folder in called_folders(tree, module)}
+    return [module.folder for module in modules if _is_root(tree, module, called)]
 
 
 def is_skipped(folder: str) -> bool:

@@ -2,10 +2,11 @@
 
 import os
 import posixpath
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
-from functools import lru_cache
+from functools import lru_cache, wraps
 from pathlib import Path
+from typing import Any, TypeVar, cast
 
 from runners.errors import RunnerError
 from runners.source import hcl
@@ -15,6 +16,7 @@ MAX_LINKS = 40
 MAX_FOLDER_DEPTH = 64
 IGNORED_FOLDERS = frozenset({".git", ".terraform"})
 _DOWNLOADS = frozenset({".terragrunt-cache", ".external_modules", ".venv", "node_modules"})
+_Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
 @dataclass(frozen=True, order=True)
@@ -50,6 +52,7 @@ class Tree:
         self._listings: dict[str, Listing] = {}
         self._resolved: dict[str, str] = {}
         self._declarations: dict[str, Declarations] = {}
+        self.remembered: dict[Hashable, Any] = {}
 
     @classmethod
     def of(cls, root: "Path | Tree") -> "Tree":
@@ -134,6 +137,19 @@ class Tree:
             if entry.name not in IGNORED_FOLDERS:
                 (listing.folders if entry.is_dir(follow_symlinks=False) else listing.files).append(entry.name)
         return listing
+
+
+def per_tree(function: _Function) -> _Function:
+    """Caches a function of a tree and positional arguments, for as long as that tree lives."""
+
+    @wraps(function)
+    def remembering(tree: Tree, *arguments: Hashable) -> Any:
+        key = function, arguments
+        if key not in tree.remembered:
+            tree.remembered[key] = function(tree, *arguments)
+        return tree.remembered[key]
+
+    return cast("_Function", remembering)
 
 
 @lru_cache(maxsize=4096)

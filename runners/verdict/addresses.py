@@ -1,6 +1,7 @@
 """Taking an instance's address apart."""
 
 import re
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -16,6 +17,10 @@ class BlockAddress(NamedTuple):
 
     def __str__(self) -> str:
         return "".join(f"module.{call}." for call in self.module) + self.name
+
+
+def module_address(calls: Iterable[str]) -> str:
+    return ".".join(f"module.{call}" for call in calls)
 
 
 def split(address: str) -> tuple[str, str]:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from runners.source import hcl
 from runners.verdict import json_source
+from runners.verdict.addresses import module_address
 
 ModulePath = tuple[str, ...]  # the names of the calls that lead to a module
 _PREFIXES = {"variable": "var.", "resource": ""}
@@ -16,9 +17,7 @@ class CannotProve(Exception):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Tree:
-    """One side on disk."""
-
+class SideOnDisk:
     checkout: Path
     root: Path
     modules: Mapping[str, Path] = field(default_factory=dict)  # by the engine's key, such as "app.network"
@@ -65,7 +64,7 @@ class Module:
 
 
 class Configuration:
-    def __init__(self, tree: Tree) -> None:
+    def __init__(self, tree: SideOnDisk) -> None:
         self.tree = tree
         self._loaded: dict[Path, Module | hcl.Unreadable] = {}
 
@@ -79,7 +78,7 @@ class Configuration:
     def module(self, path: ModulePath) -> Module:
         folder = self.tree.modules.get(".".join(path)) if path else self.tree.root
         if folder is None or (folder not in self._loaded and not folder.is_dir()):
-            raise CannotProve(f"the source of module.{'.module.'.join(path)} was not found")
+            raise CannotProve(f"the source of {module_address(path)} was not found")
         if folder not in self._loaded:
             try:
                 self._loaded[folder] = _load(folder, self.tree.engine)
@@ -87,7 +86,7 @@ class Configuration:
                 self._loaded[folder] = error
         module = self._loaded[folder]
         if isinstance(module, hcl.Unreadable):
-            place = f"module.{'.module.'.join(path)}" if path else "the root"
+            place = module_address(path) or "the root"
             raise CannotProve(f"line {module.line} of {module.file} in {place} could not be parsed")
         return module
 

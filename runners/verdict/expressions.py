@@ -9,7 +9,6 @@ from tree_sitter import Node
 from runners.source import hcl
 from runners.verdict.configuration import Body, CannotProve, Module
 
-TEMPLATES = ("string_lit", "quoted_template", "heredoc_template")
 _TEMPLATE_CODE = {
     "template_interpolation",
     "template_if_intro",
@@ -126,7 +125,7 @@ class Reading:
         self._sequence(source, [Expression(source, node).plain.node])
 
     def _node(self, source: hcl.Source, node: Node) -> None:
-        if node.type in TEMPLATES:
+        if node.type in hcl.TEMPLATES:
             self._template(Expression(source, node))
         elif node.type == "object":
             self._object(source, node)

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from runners.source import hcl
 from runners.verdict.configuration import Body, CannotProve, Configuration, ModulePath
-from runners.verdict.expressions import TEMPLATES, Expression
+from runners.verdict.expressions import Expression
 from runners.verdict.files import Files
 from runners.verdict.patterns import ANCHOR, ANYTHING, BUILDERS, Patterns
 from runners.verdict.values import encode, strings
@@ -109,14 +110,18 @@ def _template_code(template: bytes) -> Iterator[bytes]:
 def _texts(expression: Expression, *, references: bool) -> Iterator[Expression]:
     """The outermost parts of an expression that may be strings."""
     expression = expression.bare
-    if expression.node.type in TEMPLATES or expression.function in BUILDERS or (references and expression.reference):
+    if (
+        expression.node.type in hcl.TEMPLATES
+        or expression.function in BUILDERS
+        or (references and expression.reference)
+    ):
         yield expression
-    if expression.node.type in TEMPLATES:
+    if expression.node.type in hcl.TEMPLATES:
         inner = [segment for segment in expression.segments() if not isinstance(segment, str)]
     elif expression.function:
         inner = expression.operands[1 if is_read(expression) else 0 :]
     else:
         inner = [Expression(expression.source, child) for child in expression.node.named_children]
-    direct = references and expression.node.type not in (*TEMPLATES, "function_call")
+    direct = references and expression.node.type not in (*hcl.TEMPLATES, "function_call")
     for part in inner:
         yield from _texts(part, references=direct)

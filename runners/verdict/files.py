@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from runners.verdict.configuration import CannotProve, Tree
+from runners.verdict.configuration import CannotProve, SideOnDisk
 from runners.verdict.patterns import ANCHOR, ANYTHING
 
 MAX_FILES = 20_000  # under one folder that a path points into
@@ -24,7 +24,7 @@ _HOUSEKEEPING = re.compile(r"(^|/)\.|\.md$")  # beside a module's source; in a f
 class Files:
     """A file outside the checkout and its modules is the machine's. No upgrade changes it, so it is never opened."""
 
-    def __init__(self, tree: Tree) -> None:
+    def __init__(self, tree: SideOnDisk) -> None:
         self._root = tree.root.resolve()
         self._areas = {tree.checkout.resolve(), *(_package(folder.resolve()) for folder in tree.modules.values())}
         self._modules = sorted({self._root, *(folder.resolve() for folder in tree.modules.values())})

@@ -11,7 +11,7 @@ from runners.verdict.masking import Scrubber
 from runners.verdict.rewrites import rewritten
 from runners.verdict.state import Object, ObjectKey
 from runners.verdict.values import Steps, decode, delta
-from runners.verdict.wording import counted, listed
+from runners.words import counted, listed
 
 Objects = Mapping[ObjectKey, Object]
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from runners.source import hcl
 from runners.verdict.configuration import Configuration, ModulePath
-from runners.verdict.expressions import LOOPS, TEMPLATES, Expression, Reference
+from runners.verdict.expressions import LOOPS, Expression, Reference
 from runners.verdict.values import ABSENT, at
 
 ANYTHING = "\0"  # stands for text that only the engine can work out
@@ -36,7 +36,7 @@ class Patterns:
             if (module, reference) not in self._known:
                 self._known[module, reference] = self._reference(reference, module, depth + 1)
             return self._known[module, reference]
-        if expression.node.type in TEMPLATES:
+        if expression.node.type in hcl.TEMPLATES:
             return _joined([self._segment(segment, expression, module, depth) for segment in expression.segments()])
         if expression.node.type == "conditional" and len(expression.operands) == 3:
             return set().union(*(self.of(branch, module, depth) for branch in expression.operands[1:]))

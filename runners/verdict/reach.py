@@ -8,8 +8,8 @@ from functools import cached_property, partial
 from typing import Any
 
 from runners.verdict import providers
-from runners.verdict.addresses import BlockAddress
-from runners.verdict.configuration import Body, CannotProve, Configuration, ModulePath, Tree
+from runners.verdict.addresses import BlockAddress, module_address
+from runners.verdict.configuration import Body, CannotProve, Configuration, ModulePath, SideOnDisk
 from runners.verdict.expressions import Expression, Reading, Reference
 from runners.verdict.file_reach import SKIPPED, FileReach, is_read
 from runners.verdict.values import encode
@@ -52,7 +52,7 @@ _CLOCK = Part(Kind.CLOCK, "the time of the plan")
 class Reach:
     """One side's source. Parts are built when first asked for, and once."""
 
-    def __init__(self, tree: Tree, variables: Mapping[str, Any]) -> None:
+    def __init__(self, tree: SideOnDisk, variables: Mapping[str, Any]) -> None:
         self._configuration, self._variables = Configuration(tree), variables
         self._files = FileReach(self._configuration, variables)
         self._declared: dict[tuple[ModulePath, str], Part] = {}
@@ -229,4 +229,4 @@ def _acts_unseen(body: Body) -> bool:
 
 
 def _label(name: str, module: ModulePath) -> str:
-    return f"{name} in module.{'.module.'.join(module)}" if module else name
+    return f"{name} in {module_address(module)}" if module else name

@@ -14,8 +14,8 @@ from typing import Any
 
 from runners.source import hcl
 from runners.verdict import json_source
-from runners.verdict.configuration import Body, CannotProve, Configuration, ModulePath, Tree
-from runners.verdict.expressions import TEMPLATES, Expression
+from runners.verdict.configuration import Body, CannotProve, Configuration, ModulePath, SideOnDisk
+from runners.verdict.expressions import Expression
 from runners.verdict.files import Files
 from runners.verdict.masking import SHORTEST, Scrubber
 from runners.verdict.patterns import ANYTHING, Patterns
@@ -47,7 +47,7 @@ def learn_state(scrubber: Scrubber, state: State) -> None:
         learn_values(scrubber, map(json.loads, _NAMED_IN_JSON.findall(instance.values)))
 
 
-def learn_source(scrubber: Scrubber, tree: Tree, environment: Mapping[str, str]) -> None:
+def learn_source(scrubber: Scrubber, tree: SideOnDisk, environment: Mapping[str, str]) -> None:
     """`environment` holds the TF_VAR_ values that the engine gets. Modules that are not on disk yet are left out."""
     source = _Source(scrubber, tree, environment)
     for by_name in False, True:
@@ -62,7 +62,7 @@ def learn_source(scrubber: Scrubber, tree: Tree, environment: Mapping[str, str])
 
 
 class _Source:
-    def __init__(self, scrubber: Scrubber, tree: Tree, environment: Mapping[str, str]) -> None:
+    def __init__(self, scrubber: Scrubber, tree: SideOnDisk, environment: Mapping[str, str]) -> None:
         self.configuration = Configuration(tree)
         self._scrubber, self._environment = scrubber, environment
         self._patterns, self._files = Patterns(self.configuration, {}), Files(tree)
@@ -130,9 +130,9 @@ class _Source:
                 self.declaration(module, ".".join(reference))
             else:
                 self._add(*self._known(expression, module))
-        elif kind in TEMPLATES and len(segments := expression.segments()) == 1:
+        elif kind in hcl.TEMPLATES and len(segments := expression.segments()) == 1:
             self._add(str(segments[0]), hcl.unescape(str(segments[0])))
-        elif kind in TEMPLATES or expression.function in ("format", "join"):
+        elif kind in hcl.TEMPLATES or expression.function in ("format", "join"):
             self._add(*self._known(expression, module))
         elif expression.function == "file" and expression.operands:
             files = [

@@ -82,9 +82,9 @@ def _descend(before: Any, after: Any, unknown: Any, path: Steps, found: dict[Ste
 
 
 def _members(value: Any, kind: type) -> dict[Any, Any]:
-    if type(value) is not kind:
-        return {}
-    return value if isinstance(value, dict) else dict(enumerate(value))
+    if kind is dict and type(value) is dict:
+        return value
+    return dict(enumerate(value)) if kind is list and type(value) is list else {}
 
 
 def marked(marks: Any, path: Steps = ()) -> Iterator[Steps]:

@@ -7,6 +7,7 @@ from runners.result import Action, AttributeChange, Finding, Hazard, HazardKind
 from runners.verdict.entries import Entry
 from runners.verdict.state import NULL
 from runners.verdict.subtraction import Cause, Why
+from runners.words import counted, listed
 
 # From worst to mildest: the verb, and what it acts on.
 _WORDS = {
@@ -34,17 +35,6 @@ _ENGINE_REASONS = {
     "read_because_config_unknown": "its arguments are not known yet",
     "read_because_dependency_pending": "it depends on a resource that changes",
 }
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def listed(names: Sequence[str], most: int = 3) -> str:
-    shown = list(dict.fromkeys(names))
-    if len(shown) > most:
-        shown[most:] = [f"{len(shown) - most:,} more"]
-    return " and ".join(filter(None, (", ".join(shown[:-1]), *shown[-1:])))
 
 
 def summary(caused: Sequence[Finding], preexisting: Sequence[Finding], hazards: Sequence[Hazard]) -> str:

@@ -11,7 +11,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from runners.verdict.configuration import Tree
+from runners.verdict.configuration import SideOnDisk
 from runners.verdict.evidence import Evidence, Planning
 from runners.verdict.judge import judge
 from runners.verdict.masking import Scrubber
@@ -64,7 +64,7 @@ def compare(folder):
     for side in Path(folder, "upgraded"), Path(folder, "base"):
         plan = read_plan(side / "plan.json")
         learn_values(scrubber, plan.secrets)
-        sides[side.name] = Planning(plan, Reach(Tree(checkout=side, root=side), {}))
+        sides[side.name] = Planning(plan, Reach(SideOnDisk(checkout=side, root=side), {}))
     result = judge(Evidence(stored=State(), **sides), scrubber).result
     megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (1 << (20 if sys.platform == "darwin" else 10))
     return time.process_time() - started, megabytes, len(result.caused), len(result.preexisting)

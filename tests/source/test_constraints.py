@@ -3,7 +3,20 @@ from pathlib import Path
 
 import pytest
 
-from runners.source.constraints import AboveTarget, Dialect, Excluded, InvalidConstraint, Version, admits, moved
+from runners.source.constraints import (
+    AboveTarget,
+    Dialect,
+    Excluded,
+    InvalidConstraint,
+    Version,
+    admits,
+    moves,
+    replaced,
+)
+
+
+def moved(constraint, *target, **options):
+    return replaced(constraint, moves(constraint, *target, **options))
 
 
 def answer(kind, constraint, version):

@@ -2,7 +2,7 @@
 
 import json
 
-from runners.verdict.configuration import Tree
+from runners.verdict.configuration import SideOnDisk
 from runners.verdict.evidence import Evidence, Planning
 from runners.verdict.judge import judge
 from runners.verdict.masking import Scrubber
@@ -41,7 +41,7 @@ def tree(folder, files, engine="terraform"):
     for name, text in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(text.encode())
-    return Tree(checkout=folder, root=folder, modules={"app": folder / "app"}, engine=engine)
+    return SideOnDisk(checkout=folder, root=folder, modules={"app": folder / "app"}, engine=engine)
 
 
 def judged(base, upgraded, base_tree, upgraded_tree=None, *, base_again=None, again=None, lineage="lineage", **more):
