@@ -1,0 +1,143 @@
+"""From a call to its report: the revision, the runs, and what follows a red one."""
+
+import os
+import posixpath
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
+
+from msgspec import structs
+
+from runners import git, revision
+from runners.check.parallel import in_parallel
+from runners.check.selection import CheckSpec, chosen_environments
+from runners.diagnosis import checking
+from runners.diagnosis.advice import Advice
+from runners.diagnosis.implied import implied_upgrades
+from runners.diagnosis.trials import used_upgrades
+from runners.errors import RunnerError
+from runners.git.local import LocalRepository
+from runners.host import Host
+from runners.result import RunResult
+from runners.run import run
+from runners.source import discovery
+from runners.source.tree import Tree, ancestors
+from runners.spec import EnvironmentSpec, Patch, RevisionSpec, RunSpec, Upgrade
+
+
+@dataclass(frozen=True)
+class Checked:
+    path: str  # relative to the folder that was checked
+    environment: EnvironmentSpec
+    result: RunResult
+    revision: RevisionSpec = field(repr=False)  # what a diagnosis builds on
+    advice: Advice = field(default_factory=Advice)
+    search: checking.Search = field(default_factory=checking.Search)
+
+    @property
+    def subject(self) -> checking.Subject:
+        return checking.Subject(self.revision, self.result)
+
+
+@dataclass(frozen=True)
+class Report:
+    environments: tuple[Checked, ...]
+    notes: tuple[str, ...]  # about the call as a whole
+
+
+def check(spec: CheckSpec, host: Host, on_count: Callable[[int, int], None] = lambda done, total: None) -> Report:
+    repository = LocalRepository.at(spec.repo, host)
+    commit, fixes = repository.commit(spec.branch), tuple(map(repository.commit, spec.fixes))
+    host.progress("Scanning")
+    git.fetch_files(repository.remote, commit, host)
+    with git.checkout(repository.remote, commit, host) as folder:
+        tree = Tree(folder)
+        scan = discovery.scan(tree)
+        environments = chosen_environments(spec, tree, scan.environments, repository)
+    wanted = RevisionSpec(
+        remote=repository.remote,
+        branch=commit,
+        upgrades=spec.upgrades,
+        environments=environments,
+        fixes=fixes,
+        edit_everything=True,
+    )
+    implied = implied_upgrades(wanted, host)
+    wanted = structs.replace(wanted, upgrades=(*spec.upgrades, *implied))
+    patch = revision.build(wanted, host)
+    runs = _runs(wanted, patch, named=bool(spec.environments))
+    results = _run_all(runs, host, spec.jobs, on_count)
+    resolved = structs.replace(wanted, resolution=patch.resolution)
+    checked = (_checked(each, result, resolved, repository) for each, result in zip(runs, results, strict=True))
+    notes = [f"The fix moves {each.source} to {each.target}, so that joins the upgrade." for each in implied]
+    return Report(tuple(checked), tuple(dict.fromkeys([*notes, *_notes(spec, repository, scan, patch, runs)])))
+
+
+def diagnose(report: Report, host: Host, jobs: int | None = None) -> Report:
+    """The same verdicts, with a diagnosis and a planned suggestion for each group of red ones."""
+    groups = checking.groups([each.subject for each in report.environments])
+    found = in_parallel([partial(checking.advise_group, group, host) for group in groups], host, jobs)
+    advice = {name: each for group in found for name, each in group.items()}
+    advised = (replace(each, advice=advice.get(each.environment.name, Advice())) for each in report.environments)
+    return replace(report, environments=tuple(advised))
+
+
+def find_safe(report: Report, upgrade: Upgrade, budget: int, host: Host, jobs: int | None = None) -> Report:
+    tasks = [partial(checking.find_safe, each.subject, upgrade, budget, host) for each in report.environments]
+    searches = zip(report.environments, in_parallel(tasks, host, jobs), strict=True)
+    return replace(report, environments=tuple(replace(each, search=search) for each, search in searches))
+
+
+def _checked(spec: RunSpec, result: RunResult, whole: RevisionSpec, repository: LocalRepository) -> Checked:
+    environment = spec.environment
+    own = structs.replace(whole, upgrades=used_upgrades(whole.upgrades, spec.footprint), environments=(environment,))
+    return Checked(posixpath.relpath(f"/{environment.path}", f"/{repository.folder}"), environment, result, own)
+
+
+def _runs(spec: RevisionSpec, patch: Patch, *, named: bool) -> list[RunSpec]:
+    runs = [
+        RunSpec(
+            remote=spec.remote,
+            base_commit=patch.base_commit,
+            changes=patch.changes,
+            upgrades=spec.upgrades,
+            environment=environment,
+            footprint=footprint,
+        )
+        for environment, footprint in zip(spec.environments, patch.footprints, strict=True)
+        if named or footprint.affected
+    ]
+    if not runs:
+        raise RunnerError(
+            "The upgrade affects no environment that a scan finds, so nothing was tested. Name one with --env."
+        )
+    return runs
+
+
+def _run_all(
+    runs: Sequence[RunSpec], host: Host, jobs: int | None, on_count: Callable[[int, int], None]
+) -> list[RunResult]:
+    def run_one(spec: RunSpec) -> RunResult:
+        return run(spec, replace(host, progress=lambda line: host.progress(f"{spec.environment.name}: {line}")))
+
+    return in_parallel([partial(run_one, spec) for spec in runs], host, jobs, on_count)
+
+
+def _notes(
+    spec: CheckSpec, repository: LocalRepository, scan: discovery.Scan, patch: Patch, runs: Sequence[RunSpec]
+) -> Iterator[str]:
+    with suppress(RunnerError):  # a bare repository has no status
+        if spec.branch == "HEAD" and repository.is_dirty():
+            yield "Uncommitted changes were not checked. Commit them to include them."
+    for name in os.environ:
+        if name == "TF_WORKSPACE" or name.startswith("TF_CLI_ARGS"):
+            yield f"{name} was ignored. Use --workspace, --var-file and --backend-config."
+    if not spec.environments:
+        problems = (each for each in scan.problems if repository.folder in ancestors(each.file))
+        yield from (f"{problem.file}:{problem.line}: {problem.message}" for problem in problems)
+    yield from patch.notes
+    for idle in (each.environment for each in runs if not each.footprint.affected):
+        yield f"{idle.name} uses nothing that this upgrade moves. It was planned because it was named."
+    errors = "\n".join(each.footprint.error for each in runs)
+    yield from (f"{each.file}:{each.line}: {each.message}" for each in patch.conflicts if each.message not in errors)

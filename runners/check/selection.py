@@ -1,0 +1,92 @@
+"""What a call asks for, and the environments that it stands for."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from runners.errors import RunnerError
+from runners.git.local import LocalRepository
+from runners.source import discovery
+from runners.source.pins import KNOWN_RELEASES, root_pins
+from runners.source.tree import Tree, ancestors, join
+from runners.spec import DEFAULT_ENGINE, Engine, EnvironmentSpec, Upgrade
+
+
+@dataclass(frozen=True, kw_only=True)
+class CheckSpec:
+    repo: Path
+    upgrades: tuple[Upgrade, ...]
+    environments: tuple[str, ...] = ()  # folders in `repo`, or names from a scan; by default, all that are affected
+    branch: str = "HEAD"
+    fixes: tuple[str, ...] = ()  # branches or commits
+    engine: Engine | None = None
+    workspace: str = ""
+    var_files: tuple[str, ...] = ()
+    backend_configs: tuple[str, ...] = ()  # files, or KEY=VALUE
+    jobs: int | None = None
+
+    @property
+    def has_settings(self) -> bool:
+        return bool(self.workspace or self.var_files or self.backend_configs)
+
+
+def chosen_environments(
+    spec: CheckSpec, tree: Tree, found: Sequence[discovery.Environment], repository: LocalRepository
+) -> tuple[EnvironmentSpec, ...]:
+    inside = [each for each in found if repository.folder in ancestors(each.path)]
+    wanted = spec.environments
+    if not wanted and not inside:
+        raise RunnerError(
+            f"No root was found in the committed files of {spec.repo}. Name its folder with --env; "
+            "`lockstep scan` says why a folder is skipped."
+        )
+    if not wanted and spec.has_settings and len({each.path for each in inside}) > 1:
+        raise RunnerError("--var-file, --backend-config and --workspace describe one environment. Name it with --env.")
+    chosen = [each for name in wanted for each in _named(name, tree, inside, repository)] if wanted else inside
+    specs = (_specified(each, spec, tree) for each in chosen)
+    return tuple({each.name: each for each in specs}.values())
+
+
+def _named(
+    name: str, tree: Tree, found: Sequence[discovery.Environment], repository: LocalRepository
+) -> list[discovery.Environment]:
+    typed = Path(name.strip())
+    relative = os.path.relpath(typed.resolve(), repository.top) if typed.is_absolute() else None
+    path = tree.resolve(relative or join(repository.folder, str(typed)))
+    if matching := [each for each in found if each.path == path] or [each for each in found if each.name == name]:
+        return matching
+    if not tree.is_folder(path):
+        known = f" A scan finds: {', '.join(each.name for each in found[:10])}." if found else ""
+        raise RunnerError(f"--env {name} is not a committed folder of the repository, or an environment's name.{known}")
+    unproposed = discovery.Environment(
+        path=path,
+        name="root" if path == "." else path,
+        stage=None,
+        engine=root_pins(tree, path).engine,
+        workspace="",
+        var_files=(),
+        backend_files=(),
+        lock_file=None,
+        pins=(),
+    )
+    return [unproposed]
+
+
+def _specified(found: discovery.Environment, spec: CheckSpec, tree: Tree) -> EnvironmentSpec:
+    """Settings on the command line replace all that a scan guessed, so that the two are never mixed."""
+    engine = spec.engine or found.engine
+    if engine is None:
+        name = root_pins(tree, found.path).engine_name or DEFAULT_ENGINE.name
+        engine = Engine(name, KNOWN_RELEASES[name][0])
+    settings: CheckSpec | discovery.Environment = spec if spec.has_settings else found
+    configs = [config.partition("=") for config in spec.backend_configs]
+    return EnvironmentSpec(
+        name=("root" if found.path == "." else found.path) if spec.has_settings else found.name,
+        path=found.path,
+        engine=engine,
+        workspace=settings.workspace,
+        var_files=settings.var_files,
+        backend_files=tuple(f for f, equals, _ in configs if not equals) if spec.has_settings else found.backend_files,
+        backend_values=tuple((key, value) for key, equals, value in configs if equals),
+    )
