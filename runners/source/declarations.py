@@ -101,8 +101,12 @@ def _requirements(terraform: Block) -> Iterator[Declaration]:
 
 
 def _string(attribute: Attribute) -> Text | None:
-    if (quoted := attribute.string) or not isinstance(attribute, hcl.Attribute):
-        return quoted
+    if isinstance(attribute, hcl_json.Value):
+        return attribute.string
+    return attribute.string or _heredoc_line(attribute)
+
+
+def _heredoc_line(attribute: hcl.Attribute) -> Text | None:
     source, node = attribute.source, attribute.expression
     heredoc = _ONE_LINE_HEREDOC.fullmatch(source.data, node.start_byte, node.end_byte)
     if heredoc is None:

@@ -27,7 +27,7 @@ def parse(data: bytes, name: str = LOCK_FILE) -> list[Locked]:
     found = []
     # Hashes are most of a lock file, and slow to parse. Plain lists are read here and blanked out for the parser.
     plain = {match.start(): tuple(match[0].decode().split('"')[1::2]) for match in _PLAIN_LIST.finditer(data)}
-    shape = _PLAIN_LIST.sub(lambda match: b"[]".ljust(len(match[0])), data)
+    shape = _PLAIN_LIST.sub(_emptied, data)
     for block in hcl.parse(data, name, shape=shape).blocks("provider"):
         attributes = block.attributes
         version, constraints = (attributes[k].string if k in attributes else None for k in ("version", "constraints"))
@@ -78,6 +78,12 @@ def remove(data: bytes, address: str) -> bytes:
     if before.endswith(newline * 2):
         return before.removesuffix(newline) + after
     return before + after.removeprefix(newline)
+
+
+def _emptied(found: re.Match[bytes]) -> bytes:
+    """An empty list of the same length. The parser passes a comment much faster than spaces."""
+    size = len(found[0])
+    return b"[#".ljust(size - 2) + b"\n]" if b"\n" in found[0] else b"[]".ljust(size)
 
 
 def _render(release: ProviderRelease, constraints: str) -> str:

@@ -54,3 +54,8 @@ def test_a_new_file_gets_the_header():
 def test_a_block_without_a_version_is_unreadable():
     with pytest.raises(Unreadable, match=":2: "):
         lockfile.parse(b'\nprovider "a.test/b/c" {}\n')
+
+
+@pytest.mark.parametrize("comment", [f"/*{RANDOM}*/\n", '# hashes = ["h1:a=",]\n'])
+def test_hashes_in_a_comment_are_passed_over(comment):
+    assert [each.version for each in lockfile.releases((comment + NULL).encode())] == ["3.2.0"]
