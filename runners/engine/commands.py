@@ -43,20 +43,24 @@ class Commands:
         """Take providers from `plugin_dir` alone. Clones of modules borrow from the `lenders`, which are mirrors."""
         backend = [f"-backend-config={file}" for file in backend_files]
         borrowing = borrowing_environment(lenders, self._folder / "template")
-        with git_environment(self.env | borrowing, remote, self.host) as env:
+        with git_environment(self.env | borrowing, remote, self.host, for_engine=True) as env:
             self._run("init", *_QUIET, "-lock=false", f"-plugin-dir={plugin_dir}", *backend, cwd=root, env=env)
 
     def download_providers(self, root: Path) -> None:
         self._run("init", *_QUIET, "-backend=false", cwd=root)
 
     def download_modules(self, root: Path, remote: Remote) -> None:
-        with git_environment(self.env, remote, self.host) as env:
+        with git_environment(self.env, remote, self.host, for_engine=True) as env:
             self._run("get", "-no-color", cwd=root, env=env)
 
     def lock_platform(self, root: Path, platform: str, method: Method) -> None:
         """This command ignores the CLI configuration's mirrors, so it is told which to use."""
         mirror = [f"{_MIRROR_OPTIONS[method.kind]}={method.location}"] if method.kind in _MIRROR_OPTIONS else []
         self._run("providers lock", "-no-color", f"-platform={platform}", *mirror, cwd=root)
+
+    def version(self, folder: Path) -> str:
+        said = self._run("version", cwd=folder).read_text("utf-8", "replace")
+        return next((word[1:] for word in said.split() if word[:1] == "v" and word[1:2].isdigit()), "")
 
     def workspaces(self, root: Path) -> list[str]:
         listed = self._run("workspace list", "-no-color", cwd=root).read_text("utf-8", "replace")
