@@ -34,7 +34,11 @@ on("htmx:beforeSwap", (event) => {
   const fresh = new DOMParser().parseFromString(serverResponse, "text/html").getElementById(target.id);
   if (!fresh) return report("offline"); // something in between answered instead
   const followed = [...target.querySelectorAll("[data-follow]")].filter(isAtItsEnd);
+  const focused = target.contains(document.activeElement) ? document.activeElement : null;
+  const top = focused?.getBoundingClientRect().top;
   morph(target, fresh);
+  // The browser's own scroll anchoring may hold on to something else, and let a field slide from under the caret.
+  if (focused?.isConnected && top >= 0 && top < innerHeight) scrollBy(0, focused.getBoundingClientRect().top - top);
   followed.forEach(scrollToEnd);
   htmx.process(target);
 });

@@ -9,7 +9,8 @@ from runners.errors import RunnerError
 
 # Each is a module of this package with a command of the same name. They load on demand, so that the ones that need
 # no server never import Django.
-COMMANDS = ("demo", "serve", "worker", "doctor", "createadmin", "reencrypt", "manage", "scan", "bump", "check", "verify")
+_WITH_A_DATABASE = ("demo", "serve", "worker", "doctor", "createadmin", "reencrypt", "manage")
+COMMANDS = (*_WITH_A_DATABASE, "scan", "bump", "check", "verify")
 
 
 class Commands(click.Group):

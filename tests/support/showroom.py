@@ -19,6 +19,16 @@ from tests.support.staged import CLEAN, RANDOM, STAGES, Staged, person
 MARKUP = '"><img class=canary src=x onerror="window.canary=1"><script class=canary>window.canary=1</script>'
 SERVICES = "accounts alerts api auth billing cache catalog dns edge events mail network queue search web".split()  # noqa: SIM905
 SIXTY = [f"{stage}-{service}" for stage in STAGES for service in SERVICES]
+PLAIN_PAGES = [
+    "/",
+    "/campaigns/new/",
+    "/repositories/",
+    "/repositories/new/",
+    *(f"/settings/{name}/" for name in ("stages", "stages/new", "stages/1", "workers", "tokens", "password")),
+    *(f"/settings/{name}/" for name in ("people", "people/new", "people/1")),
+    "/accounts/logout/",
+    "/accounts/inactive/",
+]
 DIFF = (
     "--- a/versions.tf\n+++ b/versions.tf\n@@ -3,5 +3,5 @@\n     random = {\n"
     '       source  = "hashicorp/random"\n-      version = "~> 3.6.0"\n+      version = "~> 3.9.0"\n     }\n   }\n'

@@ -11,21 +11,11 @@ from django.urls import resolve
 from playwright.sync_api import expect
 
 from tests.support.servers import PASSWORD, Installation
-from tests.support.showroom import MARKUP
+from tests.support.showroom import MARKUP, PLAIN_PAGES
 from tests.web.test_routes import ALLOWED
 
 LOOKS = {"light": {"width": 1280, "height": 800}, "dark": {"width": 390, "height": 800}}
 PICTURES = {"campaign": 1010, "run": 760, "inventory": 620}  # the height of each
-PLAIN_PAGES = [
-    "/",
-    "/campaigns/new/",
-    "/repositories/",
-    "/repositories/new/",
-    *(f"/settings/{name}/" for name in ("stages", "stages/new", "stages/1", "workers", "tokens", "password")),
-    *(f"/settings/{name}/" for name in ("people", "people/new", "people/1")),
-    "/accounts/logout/",
-    "/accounts/inactive/",
-]
 NOT_PAGES = {
     "healthz",
     "readyz",

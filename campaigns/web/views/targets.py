@@ -64,7 +64,7 @@ def _added(request: Request) -> str:
 
 
 def _named_preview(request: Request, repository: Repository) -> Preview | None:
-    asked = (posted(request) or request.GET).get("preview", "")
+    asked = (posted(request) or request.GET).get("preview", "")[:18]
     return Preview.objects.filter(repository=repository, pk=asked if asked.isdecimal() else 0).first()
 
 
