@@ -1,7 +1,7 @@
 """The REST API, under /api/v1/: its routers, its errors and its description."""
 
 from collections.abc import Callable
-from functools import wraps
+from functools import cache, wraps
 from typing import Any
 
 import msgspec
@@ -113,6 +113,32 @@ api = Api(
     docs=Swagger({"validatorUrl": None}),
     docs_decorator=_for_readers,
 )
+
+
+@cache
+def _query_parameters() -> dict[str, list[str]]:
+    operations = (each for methods in api.get_openapi_schema()["paths"].values() for each in methods.values())
+    return {
+        each["operationId"]: [parameter["name"] for parameter in each["parameters"] if parameter["in"] == "query"]
+        for each in operations
+    }
+
+
+def _known_parameters_only(operation: View) -> View:
+    """A misspelt filter must not quietly mean everything."""
+
+    @wraps(operation)
+    def checked(request: HttpRequest, **arguments: Any) -> HttpResponseBase:
+        known = _query_parameters()[operation.__name__] if request.GET else []
+        if unknown := [name for name in request.GET if name not in known]:
+            takes = ", ".join(known) or "none"
+            return problem(request, 422, f"There is no parameter {unknown[0][:100]!r}. This address takes {takes}.")
+        return operation(request, **arguments)
+
+    return checked
+
+
+api.add_decorator(_known_parameters_only)
 for router in reading.router, exports.router, metrics.router, actions.operating, actions.reviewing:
     api.add_router("", router)
 

@@ -104,3 +104,11 @@ def test_bad_input_is_a_client_error_in_json(staged):
         assert isinstance(response.json()["detail"], str)
     assert client.get("/api/v1/runs?since=soon").json()["detail"].startswith("since: Write a date such as")
     assert client.delete("/api/v1/events").json() == {"detail": "This address takes GET."}
+
+
+@pytest.mark.parametrize("path", ["runs?campain=1", "events?limit=5&from=2026-01-01", "campaigns/1?status=open"])
+def test_a_misspelt_filter_is_refused(reader, staged, client, path):
+    staged(["dev"])
+    answer = reader.get(f"/api/v1/{path}")
+    assert (answer.status_code, "There is no parameter" in answer.json()["detail"]) == (422, True)
+    assert client.get(f"/api/v1/{path}").status_code == 401
