@@ -1,4 +1,4 @@
-"""What variables and backend arguments may be called. A form refuses by the same rules as a run."""
+"""What branches, variables and backend arguments may be called. A form refuses by the same rules as a run."""
 
 import re
 from fnmatch import fnmatchcase
@@ -8,6 +8,8 @@ from runners.errors import RunnerError
 from runners.process import is_own_setting
 from runners.source.lockfile import LOCK_FILE
 
+# The rules of git-check-ref-format, and no leading dash, which would read as an option.
+NOT_IN_A_BRANCH = r"^@?$|^[-/.]|[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|/\.|[/.]$|\.lock(/|$)"
 # Each would change what is planned, which state or provider is used, or where secrets are written.
 WITHHELD = (
     *("TF_CLI_ARGS*", "TF_WORKSPACE", "TF_DATA_DIR", "TF_LOG*", "TF_TEMP_LOG_PATH", "TF_PLUGIN_CACHE_*"),

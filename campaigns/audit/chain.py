@@ -79,9 +79,3 @@ def check(first_id: int = 0) -> Checked:
             return Checked(count, first_id, last_id, expected, event.pk)
         count, last_id, expected = count + 1, event.pk, event.hash
     return Checked(count, first_id, last_id, expected, None)
-
-
-def first_break() -> Event | None:
-    """The first event that was edited, or that follows one which was removed."""
-    broken_at = check().broken_at
-    return None if broken_at is None else Event.objects.get(pk=broken_at)

@@ -7,7 +7,7 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 from msgspec import Struct
 
-from campaigns.digests import digest
+from campaigns.digests import event_hash
 
 FORMAT = 1
 MANIFEST = "manifest.json"
@@ -61,18 +61,7 @@ class EventLine(Struct, frozen=True):
     hash: str
 
     def content_hash(self) -> str:
-        return digest(
-            self.previous_hash,
-            self.at,
-            self.actor,
-            self.kind,
-            self.subject_type,
-            self.subject_id,
-            self.subject,
-            self.campaign_id,
-            self.environment_id,
-            self.data,
-        )
+        return event_hash(self)
 
 
 def result_name(run_id: int | None) -> str:

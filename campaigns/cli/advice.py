@@ -7,7 +7,7 @@ from typing import NamedTuple
 from rich.console import Console
 from rich.text import Text
 
-from campaigns.cli.escaping import code_span, fence_for, harmless, prose
+from campaigns.escaping import code_span, fence_for, harmless, prose
 from runners.check import Checked
 from runners.diagnosis.advice import Advice, Cause
 from runners.diagnosis.checking import Search

@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 from rich.console import Console
 
-from campaigns.cli.escaping import plain_console, printable
+from campaigns.escaping import plain_console, printable
 from runners.errors import RunnerError
 from runners.git import remote_tags
 from runners.source.edits import Edits, plan_edits

@@ -12,8 +12,8 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
 from campaigns.cli.advice import advice_markdown, print_advice
-from campaigns.cli.escaping import printable
 from campaigns.cli.report import MARKDOWN_LIMIT, markdown, print_report
+from campaigns.escaping import printable
 from runners import check as checking
 from runners.diagnosis.advice import BUDGET
 from runners.host import Host

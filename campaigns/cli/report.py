@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from rich.console import Console
 from rich.text import Text
 
-from campaigns.cli.escaping import code_span, fence_for, harmless, prose
+from campaigns.escaping import code_span, fence_for, harmless, prose
 from runners.result import AttributeChange, Finding, Hazard, RunResult, Verdict
 from runners.spec import EnvironmentSpec
-from runners.words import shortened
+from runners.words import listed, shortened
 
 Results = Sequence[tuple[EnvironmentSpec, RunResult]]
 
@@ -70,11 +70,6 @@ def _hazard_title(hazard: Hazard) -> str:
     return "Blocking hazard" if hazard.blocks else "Warning"
 
 
-def _some(names: Sequence[str]) -> str:
-    more = f" and {len(names) - MOST_LISTED:,} more" if len(names) > MOST_LISTED else ""
-    return ", ".join(names[:MOST_LISTED]) + more
-
-
 def _line(text: str, style: str = "") -> Text:
     return Text.assemble((harmless(text), style))
 
@@ -93,11 +88,12 @@ def _terminal_lines(result: RunResult) -> Iterator[tuple[int, Text]]:
         yield 2, _line(f"{_hazard_title(hazard)}: {hazard.kind}", "red" if hazard.blocks else "yellow")
         yield 4, _line(hazard.message)
         if hazard.addresses:
-            yield 6, _line(_some(hazard.addresses))
+            yield 6, _line(listed(hazard.addresses, MOST_LISTED))
     for note in result.notes:
         yield 2, _line(f"Note: {note}")
     for title, findings in _folds(result):
-        yield 2, _line(f"{title}: {_some([f'{finding.action} {finding.address}' for finding in findings])}", "dim")
+        named = listed((f"{finding.action} {finding.address}" for finding in findings), MOST_LISTED)
+        yield 2, _line(f"{title}: {named}", "dim")
 
 
 def _markdown_blocks(result: RunResult) -> Iterator[str]:
@@ -110,7 +106,7 @@ def _markdown_blocks(result: RunResult) -> Iterator[str]:
         if finding.attributes:
             yield "\n".join(map(_markdown_change, finding.attributes))
     for hazard in result.hazards:
-        addresses = f" {_some([code_span(address) for address in hazard.addresses])}" if hazard.addresses else ""
+        addresses = f" {listed(map(code_span, hazard.addresses), MOST_LISTED)}" if hazard.addresses else ""
         yield f"> **{_hazard_title(hazard)}** `{hazard.kind}`: {prose(hazard.message)}{addresses}"
     for note in result.notes:
         yield f"Note: {prose(note)}"

@@ -8,7 +8,7 @@ import click
 from rich.console import Console
 from rich.table import Column, Table
 
-from campaigns.cli.escaping import plain_console, printable
+from campaigns.escaping import plain_console, printable
 from runners.source import discovery
 from runners.source.discovery import Environment, Pin, Problem
 from runners.words import counted

@@ -1,11 +1,12 @@
 """What a pull request says about the evidence behind it."""
 
-import re
 from collections.abc import Sequence
 
 from django.conf import settings
 
+from campaigns.escaping import code_span
 from campaigns.models import Delivery, Promotion, Review, Rollout
+from runners.words import shortened
 
 # GitHub refuses a description over 65,536 characters, and GitLab a title over 255.
 _SECTION_BYTES = 12_000
@@ -77,8 +78,4 @@ def _section(heading: str, lines: Sequence[str]) -> str:
 
 def _text(value: object) -> str:
     """A code span on one line, where no markup, mention or GitLab quick action is acted on."""
-    text = " ".join(str(value).split())
-    if len(text) > _LONGEST_TEXT:
-        text = f"{text[:_LONGEST_TEXT]}…"
-    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
-    return f"{fence} {text} {fence}" if "`" in text or not text else f"`{text}`"
+    return code_span(shortened(" ".join(str(value).split()), _LONGEST_TEXT))

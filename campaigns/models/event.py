@@ -1,6 +1,6 @@
 from django.db import models
 
-from campaigns.digests import digest
+from campaigns.digests import event_hash
 
 
 class Event(models.Model):
@@ -25,15 +25,4 @@ class Event(models.Model):
         return f"{self.kind} {self.subject}"
 
     def content_hash(self) -> str:
-        return digest(
-            self.previous_hash,
-            self.at,
-            self.actor,
-            self.kind,
-            self.subject_type,
-            self.subject_id,
-            self.subject,
-            self.campaign_id,
-            self.environment_id,
-            self.data,
-        )
+        return event_hash(self)

@@ -7,14 +7,10 @@ from django.core.exceptions import ValidationError
 from django.core.validators import RegexValidator
 
 from runners.errors import RunnerError
+from runners.names import NOT_IN_A_BRANCH
 from runners.spec import Engine
 
-# The rules of git-check-ref-format, and no leading dash, which would read as an option.
-branch_name = RegexValidator(
-    r"^[-/.]|[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|/\.|[/.]$|\.lock(/|$)|^@$",
-    "That is not a git branch name.",
-    inverse_match=True,
-)
+branch_name = RegexValidator(NOT_IN_A_BRANCH, "That is not a git branch name.", inverse_match=True)
 workspace_name = RegexValidator(r"^\w[\w.-]*\Z", "Use letters, digits, dots, dashes and underscores.", flags=re.ASCII)
 
 

@@ -6,14 +6,14 @@ from runners.errors import RunnerError
 from runners.git.access import checked_url, without_credentials
 from runners.git.command import GitFailed, git, unreachable
 from runners.host import Host
+from runners.names import NOT_IN_A_BRANCH
 from runners.spec import Remote
 
 _TIME_LIMIT = 60
-_NOT_IN_A_BRANCH = re.compile(r"^$|^[-/.]|[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|/\.|[/.]$|\.lock(/|$)")
 
 
 def branch_ref(branch: str) -> str:
-    if _NOT_IN_A_BRANCH.search(branch):
+    if re.search(NOT_IN_A_BRANCH, branch):
         raise RunnerError(f"{branch!r} is not a valid name for a git branch. Write it as `git branch` shows it.")
     return branch if branch == "HEAD" else f"refs/heads/{branch}"
 

@@ -66,4 +66,4 @@ def _bundle_is_one_snapshot_and_blocks_no_writer(it, client):
 def _writers_at_once_make_one_chain():
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(lambda number: chain.record("noted", "é🚀", zz=number, a={"bb": 1, "c": None}), range(40)))
-    assert chain.first_break() is None
+    assert chain.check().broken_at is None

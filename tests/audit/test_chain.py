@@ -37,15 +37,15 @@ def tamper(statement, event):
     ],
 )
 def test_editing_any_column_breaks_the_chain(events, change):
-    assert chain.first_break() is None
+    assert chain.check().broken_at is None
     tamper(f"UPDATE campaigns_event SET {change}", events[2])
-    assert chain.first_break() == events[2]
+    assert chain.check().broken_at == events[2].pk
 
 
 @pytest.mark.parametrize("index", [0, 3])
 def test_removing_an_event_breaks_the_chain(events, index):
     tamper("DELETE FROM campaigns_event", events[index])
-    assert chain.first_break() == events[index + 1]
+    assert chain.check().broken_at == events[index + 1].pk
 
 
 def test_hashes_can_be_checked_by_hand_as_the_docs_say(admin):

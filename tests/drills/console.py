@@ -91,7 +91,7 @@ def draining():
 def faults_in_the_record():
     ends = Event.objects.filter(kind__in=["run.ended", "run.cancelled"])
     counts, results = Counter(end.subject_id for end in ends), {end.subject_id: end.data.get("result") for end in ends}
-    faults = [f"the audit chain breaks at event {event.pk}" for event in [chain.first_break()] if event]
+    faults = [f"the audit chain breaks at event {pk}" for pk in [chain.check().broken_at] if pk is not None]
     for run in Run.objects.all():
         if counts[run.pk] != 1:
             faults.append(f"{run} ended {counts[run.pk]} times")

@@ -2,15 +2,15 @@
 
 from django import forms
 
-_LARGEST_ID = 2**63 - 1
+from campaigns.audit.selection import LARGEST_ID
 
 
 class FixForm(forms.Form):
     """Only shapes are checked here. The workflow says what is missing, and records it."""
 
-    diagnosis = forms.IntegerField(required=False, min_value=1, max_value=_LARGEST_ID)
-    search = forms.IntegerField(required=False, min_value=1, max_value=_LARGEST_ID)
-    run = forms.IntegerField(required=False, min_value=1, max_value=_LARGEST_ID)
+    diagnosis = forms.IntegerField(required=False, min_value=1, max_value=LARGEST_ID)
+    search = forms.IntegerField(required=False, min_value=1, max_value=LARGEST_ID)
+    run = forms.IntegerField(required=False, min_value=1, max_value=LARGEST_ID)
     upgrade = forms.IntegerField(required=False, min_value=0)
     version = forms.CharField(required=False, max_length=255)
     fix = forms.CharField(required=False, max_length=64)

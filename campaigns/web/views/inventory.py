@@ -1,6 +1,5 @@
 """The matrix of sources by stage, and its drill-down to file and line."""
 
-from django.core.paginator import Paginator
 from django.http import Http404, HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django.urls import reverse
@@ -9,7 +8,7 @@ from campaigns.access import Action
 from campaigns.models import Job, Repository
 from campaigns.queries import inventory, sources, workers
 from campaigns.web.forms.inventory import InventoryForm
-from campaigns.web.pages import Request, page, show, unchanged
+from campaigns.web.pages import Request, page, paged, show, unchanged
 from campaigns.workflow import versions
 
 PAGE_SIZE = 100
@@ -28,7 +27,7 @@ def matrix(request: Request) -> HttpResponse:
     chosen = filters.pop("repository", None)
     everything = sources.in_use([chosen] if chosen else Repository.objects.only("name"))
     found = inventory.matching(everything, **filters)
-    shown, stages = Paginator(found, PAGE_SIZE).get_page(request.GET.get("page")), inventory.columns(everything)
+    shown, stages = paged(request, found, PAGE_SIZE), inventory.columns(everything)
     context = {
         "form": form,
         "page": shown,
@@ -70,6 +69,6 @@ def source(request: Request, pk: int) -> HttpResponse:
         "stages": stages,
         "rows": inventory.rows(products, stages),
         "troubles": inventory.troubles(products),
-        "page": Paginator(users, PAGE_SIZE).get_page(request.GET.get("page")),
+        "page": paged(request, users, PAGE_SIZE),
     }
     return render(request, "inventory/source.html", context)
