@@ -92,5 +92,5 @@ def test_clean_upgrade_reaches_prod_and_destructive_one_is_refused(way, installa
 
     assert "lockstep/2" not in git("branch")
     assert (git("rev-parse", "main"), states(platform)) == (main, states_before)
-    assert installation.python("from campaigns.audit import chain; print(chain.first_break())") == "None"
+    assert installation.python("from campaigns.audit import chain; print(chain.check().broken_at)") == "None"
     assert not any("Traceback" in process.output for process in installation.processes)
