@@ -1,3 +1,5 @@
+import gc
+
 from django.apps import AppConfig
 
 
@@ -6,3 +8,7 @@ class CampaignsConfig(AppConfig):
 
     def ready(self) -> None:
         from campaigns.web import signin  # noqa: F401  (connects its receivers)
+
+        # A large campaign's page builds tens of thousands of objects. At the default threshold, a third of its
+        # time goes on looking for cycles among objects that are all still in use.
+        gc.set_threshold(50_000)

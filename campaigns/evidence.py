@@ -28,8 +28,8 @@ def rollout_digest(campaign: Campaign, rollout: Rollout) -> str:
     )
 
 
-def stage_digest(facts: Facts, stage: CampaignStage) -> str:
-    return digest(stage.pk, sorted(rollout_digest(facts.campaign, rollout) for rollout in facts.judged_by(stage)))
+def stage_digest(campaign: Campaign, stage: CampaignStage, judged: Iterable[Rollout]) -> str:
+    return digest(stage.pk, sorted(rollout_digest(campaign, rollout) for rollout in judged))
 
 
 def _counts(facts: Facts, review: Review) -> bool:

@@ -13,6 +13,7 @@ from campaigns import coupling
 from campaigns.models import Campaign, CampaignStage, Review, Rollout
 
 _WITH_CAMPAIGN = ("revision", "repository", "created_by")
+_UNREAD = ("run__content", "run__settings", "environment__corrected")  # and costly to decode
 
 
 @dataclass(frozen=True)
@@ -37,7 +38,7 @@ class Facts:
         stages = CampaignStage.objects.filter(campaign__in=campaigns).select_related("stage", "promoter").in_bulk()
         affected = Rollout.objects.filter(campaign__in=campaigns, affected=True).select_related("environment", "run")
         rollouts, reviews, shapers = defaultdict(list), defaultdict(list), defaultdict(set)
-        for rollout in affected.defer("run__content").order_by("stage__position", "environment__name"):
+        for rollout in affected.defer(*_UNREAD).order_by("stage__position", "environment__name"):
             rollout.stage = stages[rollout.stage_id]
             rollouts[rollout.campaign_id].append(rollout)
         for review in Review.objects.filter(stage__campaign__in=campaigns).select_related("by"):

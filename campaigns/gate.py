@@ -73,7 +73,7 @@ def evaluate(facts: Facts, stage: CampaignStage) -> Gate:
     # A plan describes the state as it was when the plan began.
     oldest = facts.now - timedelta(hours=stage.max_run_age_hours)
     stale = [rollout for rollout, run in planned if (run.started_at or run.created_at) < oldest]
-    digest = evidence.stage_digest(facts, stage)
+    digest = evidence.stage_digest(facts.campaign, stage, judged)
     decisions = evidence.decisions(facts, stage, digest)
     waivers = evidence.waivers(facts, tested)
     checks = [
@@ -151,7 +151,7 @@ def _unchanged(tested: list[Rollout], planned: list[tuple[Rollout, Run]], waiver
     blocked = [
         rollout
         for rollout, run in not_passing
-        if not run.blocking or evidence.unwaived(rollout, waivers.get(rollout.pk, ()))
+        if rollout.pk not in waivers or not run.blocking or evidence.unwaived(rollout, waivers[rollout.pk])
     ]
     if blocked:
         advice = "Change the target, add a fix, or have an approver waive the findings."

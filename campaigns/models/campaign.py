@@ -117,4 +117,4 @@ class Rollout(models.Model):
 
     @property
     def run_stands(self) -> bool:
-        return self.run is not None and self.run.inputs == self.inputs and self.is_current
+        return (run := self.run) is not None and run.inputs == self.inputs and self.is_current

@@ -98,10 +98,14 @@ def _help(campaign: Campaign, red: list[Run], *, is_current: bool) -> Help:
     if not red:
         return Help([], 0, [], is_current)
     runs, members = {run.pk: run for run in red}, defaultdict(list)
-    for diagnosis, run in Diagnosis.objects.filter(runs__in=list(runs)).order_by("pk").values_list("pk", "runs"):
-        members[diagnosis].append(runs[run])
+    # A range, because a query that lists a thousand ids takes longer to build than to run.
+    span = min(runs), max(runs)
+    for diagnosis, run in campaign.diagnoses.filter(runs__id__range=span).order_by("pk").values_list("pk", "runs"):
+        if run in runs:
+            members[diagnosis].append(runs[run])
     shown = Diagnosis.objects.filter(pk__in=list(members)[:MOST_SHOWN]).order_by("pk")
-    searches = {each.target(): each for each in ReleaseSearch.objects.filter(run__in=list(runs)).order_by("pk")}
+    searched = ReleaseSearch.objects.filter(run__rollout__campaign=campaign, run__id__range=span).order_by("pk")
+    searches = {each.target(): each for each in searched if each.run_id in runs}
     strips = [
         Strip(upgrade, position, runs[search.run_id] if search else red[0], search)
         for position, upgrade in enumerate(campaign.targets())

@@ -1,6 +1,5 @@
 """What holds a stage up, with the same finding or error in many environments as one line."""
 
-from collections import defaultdict
 from dataclasses import dataclass
 
 from campaigns.digests import digest
@@ -9,12 +8,17 @@ from campaigns.models import Review, Rollout
 from campaigns.models.run import Blocker
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class SharedFinding:
     blocker: Blocker
-    rollouts: list[Rollout]
-    fingerprints: str  # joined by spaces, as a ticked box posts them
     waiver: Review | None
+    rollouts: list[Rollout]
+    variants: list[str]  # the fingerprint of each occurrence
+
+    @property
+    def fingerprints(self) -> str:
+        """Joined by spaces, as a ticked box posts them."""
+        return " ".join(sorted(set(self.variants)))
 
     @property
     def key(self) -> str:
@@ -30,22 +34,18 @@ class SharedError:
 
 def shared_findings(verdict: Gate) -> list[SharedFinding]:
     """Those still to be waived come first, and then the most widespread."""
-    found: dict[tuple[str, str, int], list[tuple[Rollout, Blocker]]] = defaultdict(list)
-    reviews = {review.pk: review for review in verdict.reviews}
+    found: dict[tuple[str, str, Review | None], SharedFinding] = {}
     for rollout in verdict.tested:
-        waived = {mark: review.pk for review in verdict.waivers.get(rollout.pk, ()) for mark in review.fingerprints}
+        waived = {mark: review for review in verdict.waivers.get(rollout.pk, ()) for mark in review.fingerprints}
         for blocker in rollout.run.blockers() if rollout.run and rollout.run_stands else ():
-            found[blocker.subject, blocker.action, waived.get(blocker.fingerprint, 0)].append((rollout, blocker))
-    shared = [
-        SharedFinding(
-            pairs[0][1],
-            list(dict.fromkeys(rollout for rollout, _ in pairs)),
-            " ".join(sorted({blocker.fingerprint for _, blocker in pairs})),
-            reviews.get(waiver),
-        )
-        for (_, _, waiver), pairs in found.items()
-    ]
-    return sorted(shared, key=lambda finding: (finding.waiver is not None, -len(finding.rollouts)))
+            waiver = waived.get(blocker.fingerprint)
+            key = blocker.subject, blocker.action, waiver
+            if key not in found:
+                found[key] = SharedFinding(blocker, waiver, [rollout], [])
+            if found[key].rollouts[-1] is not rollout:
+                found[key].rollouts.append(rollout)
+            found[key].variants.append(blocker.fingerprint)
+    return sorted(found.values(), key=lambda finding: (finding.waiver is not None, -len(finding.rollouts)))
 
 
 def shared_errors(verdict: Gate) -> list[SharedError]:

@@ -44,9 +44,10 @@ class Card:
         return self.rollout.exclusion or (self.rollout.run.summary if self.rollout.run else "")
 
     def matches(self, text: str) -> bool:
+        if text in str(self.rollout).casefold() or text in self.summary.casefold():
+            return True
         run = self.rollout.run
-        subjects = (blocker.subject for blocker in run.blockers()) if run else ()
-        return any(text in place.casefold() for place in (str(self.rollout), self.summary, *subjects))
+        return run is not None and any(text in blocker.subject.casefold() for blocker in run.blockers())
 
 
 @dataclass(frozen=True)
