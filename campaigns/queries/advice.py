@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from campaigns.facts import Facts
-from campaigns.models import Campaign, Diagnosis, Fix, FixBranch, ReleaseSearch, Run
+from campaigns.models import Campaign, Diagnosis, Fix, FixBranch, Pin, ReleaseSearch, Run
 from campaigns.models.fix import Suggested
 from runners.diagnosis.advice import BUDGET, Advice, FixCommit, TriedRelease
 from runners.source.refs import parse_tag
@@ -106,14 +106,27 @@ def _help(campaign: Campaign, red: list[Run], *, is_current: bool) -> Help:
     shown = Diagnosis.objects.filter(pk__in=list(members)[:MOST_SHOWN]).order_by("pk")
     searched = ReleaseSearch.objects.filter(run__rollout__campaign=campaign, run__id__range=span).order_by("pk")
     searches = {each.target(): each for each in searched if each.run_id in runs}
+    pinning = _pinning(campaign, red, span)
     strips = [
-        Strip(upgrade, position, runs[search.run_id] if search else red[0], search)
+        Strip(upgrade, position, runs[search.run_id] if search else pinning.get(upgrade.source, red[0]), search)
         for position, upgrade in enumerate(campaign.targets())
         if (search := searches.get(upgrade))
         or (is_current and upgrade.kind in (UpgradeKind.PROVIDER, UpgradeKind.MODULE))
     ]
     explained = [Explained(each.pk, members[each.pk], each.advice()) for each in shown]
     return Help(explained, len(members) - len(explained), strips, is_current)
+
+
+def _pinning(campaign: Campaign, red: list[Run], span: tuple[int, int]) -> dict[str, Run]:
+    """For each target, the first red run that pins it. Its releases make no difference to another."""
+    sources = [upgrade.source for upgrade in campaign.targets()]
+    if len(red) == 1 or len(sources) == 1:
+        return {}
+    pins = Pin.objects.filter(
+        source__in=sources, environment__rollouts__campaign=campaign, environment__rollouts__run__id__range=span
+    )
+    pinned = set(pins.values_list("source", "environment__rollouts__run"))
+    return {source: next((run for run in red if (source, run.pk) in pinned), red[0]) for source in sources}
 
 
 def fixes(campaign: Campaign) -> Fixes:

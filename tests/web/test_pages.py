@@ -12,10 +12,11 @@ from django.utils.html import strip_tags
 
 from campaigns.models import Job, LogChunk, Run, Stage
 from campaigns.web import listings
-from campaigns.workflow import runs
+from campaigns.workflow import campaigns, runs
 from runners.diagnosis.advice import FileDiff
 from runners.result import RunResult
-from tests.support.staged import CLEAN, destructive, person
+from runners.spec import Upgrade, UpgradeKind
+from tests.support.staged import CLEAN, RANDOM, destructive, person
 from tests.web.test_routes import ALLOWED
 
 DEV = [f"dev-{number:02}" for number in range(12)]
@@ -142,6 +143,19 @@ def test_an_odd_address_is_not_found(staged, client, admin, odd):
     run, campaign = it.rollout("dev").run.get_absolute_url(), f"/campaigns/{it.pk}/"
     for path in "/", campaign, f"{campaign}targets/", run, "/inventory/", base, f"{base}campaigns/new/":
         assert client.get(f"{path}?{query}").status_code == 200, path
+
+
+def test_releases_are_offered_where_their_source_is_pinned(staged, client, operator):
+    it = staged(["dev-a", "dev-b", "dev-c"])
+    for name, source in ("dev-a", "hashicorp/random"), ("dev-b", "hashicorp/tls"), ("dev-c", "hashicorp/tls"):
+        it.environments[name].pins.create(kind="provider", source=source)
+    campaigns.retarget(it.campaign, [RANDOM, Upgrade(UpgradeKind.PROVIDER, "hashicorp/tls", "4.2.0")], by=operator)
+    it.build()
+    it.plan({"dev-a": destructive(), "dev-c": destructive()})
+    client.force_login(operator)
+    page = words(client.get(f"/campaigns/{it.pk}/"))
+    assert "around 3.9.0 in dev-a" in page
+    assert "around 4.2.0 in dev-c" in page
 
 
 def test_failures_say_what_happened(staged, client, operator, monkeypatch):
