@@ -15,6 +15,7 @@ from campaigns.web import listings
 register = template.Library()
 register.filter("names", gate.names)
 register.filter("edits", listings.edits)
+register.filter("options", listings.options)
 
 # Each state's tone, and a sign and words so that colour never stands alone.
 _STATES = {

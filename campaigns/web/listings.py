@@ -1,4 +1,4 @@
-"""Diffs and logs as coloured lines with links. They are built here because a template is slow at a thousand lines."""
+"""Diffs, logs and long menus. They are built here because a template is slow at a thousand lines."""
 
 import re
 from collections import defaultdict
@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from html import escape
 
+from django.db.models import Model
 from django.utils.safestring import SafeString
 
 from campaigns.digests import digest
@@ -95,6 +96,13 @@ def _log_line(number: int, line: str) -> str:
         line = f"{line[:_LONGEST_LOG_LINE]}… ({cut:,} more characters are in the whole log)"
     tone = _LOG_TONE.match(line)
     return _line(f"L{number}", str(number), (tone and tone.lastgroup) or "", line)
+
+
+def options(rows: Iterable[Model], chosen: str) -> str:
+    tags = (
+        f'<option value="{row.pk}"{" selected" * (str(row.pk) == chosen)}>{escape(str(row))}</option>' for row in rows
+    )
+    return SafeString("".join(tags))
 
 
 def _line(name: str, number: str, tone: str, text: str) -> str:

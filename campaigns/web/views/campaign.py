@@ -74,7 +74,6 @@ def _panels(facts: Facts) -> dict[str, Any]:
 
 def _gate(request: Request, facts: Facts, gate: Gate, reviewers: standing.Reviewers) -> dict[str, Any]:
     findings, errors = blockers.shared_findings(gate), blockers.shared_errors(gate)
-    candidates = gate.tested + facts.awaited_by(gate.stage)
     return {
         "gate": gate,
         "findings": paged(request, findings, 100, "findings"),
@@ -85,7 +84,7 @@ def _gate(request: Request, facts: Facts, gate: Gate, reviewers: standing.Review
         "reviewers": reviewers,
         "awaited": reviewers.undecided(gate),
         "review_obstacle": access.review_obstacle(request.user, gate.stage, facts.shapers),
-        "excludable": [(str(rollout.pk), str(rollout)) for rollout in candidates],
+        "excludable": gate.tested + facts.awaited_by(gate.stage),
         "planned": gate.passes(CheckName.PLANNED),
         "longest_waiver": LONGEST_WAIVER.days,
     }
