@@ -27,7 +27,7 @@ drill: .venv/.installed-dev
 	$(BIN)/python -m tests.drills $(DRILLS)
 
 bench: .venv/.installed-dev
-	for name in $(BENCHMARKS); do $(BIN)/python -m tests.bench.$$name || exit 1; done
+	failed=0; for name in $(BENCHMARKS); do $(BIN)/python -m tests.bench.$$name || failed=1; done; exit $$failed
 
 screenshots: .venv/.installed-dev
 	LOCKSTEP_SCREENSHOTS=$(CURDIR)/docs/images $(BIN)/pytest tests/system/test_dashboard.py -k every_page
