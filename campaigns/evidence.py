@@ -8,27 +8,28 @@ from collections.abc import Iterable
 
 from campaigns.digests import digest
 from campaigns.facts import Facts
-from campaigns.models import Campaign, CampaignStage, Review, Rollout
+from campaigns.models import Campaign, CampaignStage, Review
 from campaigns.models.run import Blocker
+from campaigns.rows import RolloutRow
 
 
-def rollout_digest(campaign: Campaign, rollout: Rollout) -> str:
+def rollout_digest(campaign: Campaign, rollout: RolloutRow) -> str:
     environment = rollout.environment
     if rollout.exclusion:
-        return digest(campaign.upgrades, campaign.fixes, environment.pk, "excluded", bool(rollout.files))
+        return digest(campaign.upgrades, campaign.fixes, rollout.environment_id, "excluded", bool(rollout.files))
     findings = rollout.run.findings if rollout.run and rollout.run_stands else None
     return digest(
         campaign.upgrades,
         campaign.fixes,
-        environment.pk,
+        rollout.environment_id,
         environment.edition,
-        environment.settings(),
+        environment.settings,
         rollout.releases,
         findings,
     )
 
 
-def stage_digest(campaign: Campaign, stage: CampaignStage, judged: Iterable[Rollout]) -> str:
+def stage_digest(campaign: Campaign, stage: CampaignStage, judged: Iterable[RolloutRow]) -> str:
     return digest(stage.pk, sorted(rollout_digest(campaign, rollout) for rollout in judged))
 
 
@@ -49,7 +50,7 @@ def decisions(facts: Facts, stage: CampaignStage, evidence: str) -> list[Review]
     return [review for review in latest.values() if review.kind == Review.Kind.REJECTION or _counts(facts, review)]
 
 
-def waivers(facts: Facts, rollouts: Iterable[Rollout]) -> dict[int, list[Review]]:
+def waivers(facts: Facts, rollouts: Iterable[RolloutRow]) -> dict[int, list[Review]]:
     """The standing waivers of each rollout."""
     unexpired = [
         review
@@ -68,6 +69,6 @@ def waivers(facts: Facts, rollouts: Iterable[Rollout]) -> dict[int, list[Review]
     return standing
 
 
-def unwaived(rollout: Rollout, standing: Iterable[Review]) -> list[Blocker]:
+def unwaived(rollout: RolloutRow, standing: Iterable[Review]) -> list[Blocker]:
     waived = {fingerprint for review in standing for fingerprint in review.fingerprints}
     return [blocker for blocker in rollout.run.blockers() if blocker.fingerprint not in waived] if rollout.run else []

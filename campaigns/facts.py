@@ -9,18 +9,18 @@ from typing import Self
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from campaigns import coupling
-from campaigns.models import Campaign, CampaignStage, Review, Rollout
+from campaigns import coupling, rows
+from campaigns.models import Campaign, CampaignStage, Review
+from campaigns.rows import RolloutRow
 
 _WITH_CAMPAIGN = ("revision", "repository", "created_by")
-_UNREAD = ("run__content", "run__settings", "environment__corrected")  # and costly to decode
 
 
 @dataclass(frozen=True)
 class Facts:
     campaign: Campaign
     stages: list[CampaignStage]
-    rollouts: list[Rollout]  # those affected
+    rollouts: list[RolloutRow]  # those affected
     reviews: list[Review]
     shapers: frozenset[int]
     now: datetime
@@ -36,10 +36,8 @@ class Facts:
     @classmethod
     def _of(cls, campaigns: list[Campaign]) -> list[Self]:
         stages = CampaignStage.objects.filter(campaign__in=campaigns).select_related("stage", "promoter").in_bulk()
-        affected = Rollout.objects.filter(campaign__in=campaigns, affected=True).select_related("environment", "run")
         rollouts, reviews, shapers = defaultdict(list), defaultdict(list), defaultdict(set)
-        for rollout in affected.defer(*_UNREAD).order_by("stage__position", "environment__name"):
-            rollout.stage = stages[rollout.stage_id]
+        for rollout in rows.affected(stages):
             rollouts[rollout.campaign_id].append(rollout)
         for review in Review.objects.filter(stage__campaign__in=campaigns).select_related("by"):
             review.stage = stages[review.stage_id]
@@ -61,15 +59,15 @@ class Facts:
     def open_stage(self) -> CampaignStage | None:
         return next((stage for stage in self.stages if stage.status == CampaignStage.Status.OPEN), None)
 
-    def members(self, stage: CampaignStage) -> list[Rollout]:
+    def members(self, stage: CampaignStage) -> list[RolloutRow]:
         return [rollout for rollout in self.rollouts if rollout.stage_id == stage.pk]
 
     @cached_property
-    def groups(self) -> list[list[Rollout]]:
+    def groups(self) -> list[list[RolloutRow]]:
         """Rollouts that are delivered together, each group in the order of the stages."""
         return coupling.groups(self.rollouts, lambda rollout: [(rollout.branch, file) for file in rollout.files])
 
-    def released_by(self, stage: CampaignStage) -> list[list[Rollout]]:
+    def released_by(self, stage: CampaignStage) -> list[list[RolloutRow]]:
         """The groups that wait for this stage's promotion and for no other."""
         return [
             group
@@ -77,12 +75,12 @@ class Facts:
             if {rollout.stage_id for rollout in group if rollout.promotion_id is None} == {stage.pk}
         ]
 
-    def awaited_by(self, stage: CampaignStage) -> list[Rollout]:
+    def awaited_by(self, stage: CampaignStage) -> list[RolloutRow]:
         """The merged rollouts of earlier stages whose confirmation this stage waits for."""
         earlier = [r for r in self.rollouts if stage.waits_for_confirmation and r.stage.position < stage.position]
         return [rollout for rollout in earlier if rollout.merged_at and not (rollout.confirmed_at or rollout.exclusion)]
 
-    def judged_by(self, stage: CampaignStage) -> list[Rollout]:
+    def judged_by(self, stage: CampaignStage) -> list[RolloutRow]:
         """The stage's unpromoted rollouts, and those of other stages whose held files it would release."""
         own = [rollout for rollout in self.members(stage) if rollout.promotion_id is None]
         return own + [rollout for group in self.released_by(stage) for rollout in group if rollout.promotion_id]

@@ -10,7 +10,8 @@ from django.template.defaultfilters import pluralize
 from campaigns import evidence
 from campaigns.errors import Refused
 from campaigns.facts import Facts
-from campaigns.models import CampaignStage, Review, Rollout, Run
+from campaigns.models import CampaignStage, Review
+from campaigns.rows import RolloutRow, RunRow
 
 _NAMES_SHOWN = 3
 
@@ -36,9 +37,9 @@ class Gate:
     stage: CampaignStage
     digest: str
     checks: list[Check]
-    tested: list[Rollout]
-    untested: list[Rollout]  # excluded, and delivered all the same because they are coupled
-    stale: list[Rollout]
+    tested: list[RolloutRow]
+    untested: list[RolloutRow]  # excluded, and delivered all the same because they are coupled
+    stale: list[RolloutRow]
     decisions: list[Review]
     waivers: dict[int, list[Review]]
 
@@ -88,12 +89,12 @@ def evaluate(facts: Facts, stage: CampaignStage) -> Gate:
     return Gate(stage, digest, checks, tested, untested, stale, decisions, waivers)
 
 
-def names(rollouts: Sequence[Rollout]) -> str:
+def names(rollouts: Sequence[object]) -> str:
     shown = ", ".join(str(rollout) for rollout in rollouts[:_NAMES_SHOWN])
     return f"{shown} and {len(rollouts) - _NAMES_SHOWN} more" if len(rollouts) > _NAMES_SHOWN else shown
 
 
-def _revision(facts: Facts, judged: list[Rollout]) -> Check:
+def _revision(facts: Facts, judged: list[RolloutRow]) -> Check:
     campaign = facts.campaign
     if not campaign.is_open:
         return Check(CheckName.REVISION, False, f"The campaign is {campaign.status}.")
@@ -117,7 +118,7 @@ def _order(facts: Facts, stage: CampaignStage) -> Check:
     return _confirmed(facts, [rollout for rollout in earlier if not rollout.exclusion])
 
 
-def _confirmed(facts: Facts, earlier: list[Rollout]) -> Check:
+def _confirmed(facts: Facts, earlier: list[RolloutRow]) -> Check:
     # A held rollout cannot be merged before this stage is promoted, so waiting for it would never end.
     held = {rollout.pk for group in facts.groups if any(r.promotion_id is None for r in group) for rollout in group}
     if waiting := [rollout for rollout in earlier if rollout.confirmed_at is None and rollout.pk not in held]:
@@ -129,7 +130,7 @@ def _confirmed(facts: Facts, earlier: list[Rollout]) -> Check:
     return Check(CheckName.ORDER, True, "They are confirmed.")
 
 
-def _planned(tested: list[Rollout], planned: list[tuple[Rollout, Run]]) -> Check:
+def _planned(tested: list[RolloutRow], planned: list[tuple[RolloutRow, RunRow]]) -> Check:
     done = {rollout.pk for rollout, _ in planned}
     lacking = [rollout for rollout in tested if rollout.pk not in done]
     if failed := [rollout for rollout in lacking if rollout.run and rollout.run_stands and not rollout.run.is_live]:
@@ -139,14 +140,16 @@ def _planned(tested: list[Rollout], planned: list[tuple[Rollout, Run]]) -> Check
     return Check(CheckName.PLANNED, True, f"{len(planned)} of {len(tested)} have a verdict.")
 
 
-def _fresh(stage: CampaignStage, stale: list[Rollout]) -> Check:
+def _fresh(stage: CampaignStage, stale: list[RolloutRow]) -> Check:
     limit = f"{stage.max_run_age_hours} hour{pluralize(stage.max_run_age_hours)}"
     if stale:
         return Check(CheckName.FRESH, False, f"Older than {limit}: {names(stale)}. Promote plans them again.")
     return Check(CheckName.FRESH, True, f"None is older than {limit}.")
 
 
-def _unchanged(tested: list[Rollout], planned: list[tuple[Rollout, Run]], waivers: dict[int, list[Review]]) -> Check:
+def _unchanged(
+    tested: list[RolloutRow], planned: list[tuple[RolloutRow, RunRow]], waivers: dict[int, list[Review]]
+) -> Check:
     not_passing = [(rollout, run) for rollout, run in planned if not run.passes]
     blocked = [
         rollout

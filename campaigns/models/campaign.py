@@ -1,3 +1,5 @@
+from typing import Any
+
 from django.db import models
 from django.urls import reverse
 from django.utils import timezone
@@ -65,7 +67,29 @@ class CampaignStage(Policy):
         return self.name
 
 
-class Rollout(models.Model):
+class RolloutRules:
+    """What a rollout's columns mean, for the model and for its plain row alike."""
+
+    __slots__ = ()
+    environment: Any
+    run: Any
+    edition: Any
+    inputs: Any
+
+    def __str__(self) -> str:
+        return str(self.environment.name)
+
+    @property
+    def is_current(self) -> bool:
+        """The revision was built with the environment's present settings."""
+        return bool(self.edition == self.environment.edition)
+
+    @property
+    def run_stands(self) -> bool:
+        return (run := self.run) is not None and run.inputs == self.inputs and self.is_current
+
+
+class Rollout(RolloutRules, models.Model):
     """Every environment of the repository has one, so that none can be coupled unseen. Pages show the affected."""
 
     campaign = models.ForeignKey(Campaign, models.CASCADE, related_name="rollouts")
@@ -106,15 +130,3 @@ class Rollout(models.Model):
                 name="promoted_before_delivered",
             ),
         ]
-
-    def __str__(self) -> str:
-        return self.environment.name
-
-    @property
-    def is_current(self) -> bool:
-        """The revision was built with the environment's present settings."""
-        return self.edition == self.environment.edition
-
-    @property
-    def run_stands(self) -> bool:
-        return (run := self.run) is not None and run.inputs == self.inputs and self.is_current

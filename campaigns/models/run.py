@@ -1,3 +1,5 @@
+from typing import Any
+
 import msgspec
 from django.db import models
 from django.urls import reverse
@@ -7,7 +9,7 @@ from runners.result import RunResult, Verdict
 from runners.spec import FileChange
 
 
-class Blocker(msgspec.Struct, frozen=True):
+class Blocker(msgspec.Struct, frozen=True, gc=False):
     """A finding or hazard that must be waived, in as much detail as the gate needs."""
 
     fingerprint: str
@@ -15,7 +17,41 @@ class Blocker(msgspec.Struct, frozen=True):
     action: str
 
 
-class Run(models.Model):
+class RunRules:
+    """What a run's columns mean, for the model and for its plain row alike."""
+
+    __slots__ = ()
+    pk: Any
+    status: Any
+    verdict: Any
+    passes: Any
+    blocking: Any
+
+    def get_absolute_url(self) -> str:
+        return reverse("run", args=[self.pk])
+
+    @property
+    def is_live(self) -> bool:
+        return self.status in Run.LIVE
+
+    @property
+    def is_finished(self) -> bool:
+        return bool(self.status == Run.Status.FINISHED)
+
+    @property
+    def state(self) -> str:
+        """Its verdict if it has one, otherwise its status. A clean verdict that a hazard blocks must not look green."""
+        if self.verdict in (Verdict.NO_CHANGES, Verdict.PREEXISTING_ONLY) and not self.passes:
+            return "hazard"
+        if self.verdict == Verdict.STATE_ONLY and self.passes:
+            return "moves_only"
+        return str(self.verdict or self.status)
+
+    def blockers(self) -> list[Blocker]:
+        return msgspec.convert(self.blocking, list[Blocker])
+
+
+class Run(RunRules, models.Model):
     class Status(models.TextChoices):
         QUEUED = "queued"
         RUNNING = "running"
@@ -58,26 +94,6 @@ class Run(models.Model):
     def __str__(self) -> str:
         return f"run {self.pk}"
 
-    def get_absolute_url(self) -> str:
-        return reverse("run", args=[self.pk])
-
-    @property
-    def is_live(self) -> bool:
-        return self.status in self.LIVE
-
-    @property
-    def is_finished(self) -> bool:
-        return self.status == self.Status.FINISHED
-
-    @property
-    def state(self) -> str:
-        """Its verdict if it has one, otherwise its status. A clean verdict that a hazard blocks must not look green."""
-        if self.verdict in (Verdict.NO_CHANGES, Verdict.PREEXISTING_ONLY) and not self.passes:
-            return "hazard"
-        if self.verdict == Verdict.STATE_ONLY and self.passes:
-            return "moves_only"
-        return self.verdict or self.status
-
     def result(self) -> RunResult | None:
         return msgspec.json.decode(self.content, type=RunResult) if self.content else None
 
@@ -86,9 +102,6 @@ class Run(models.Model):
         patch = self.revision.patches.get(branch=self.settings["branch"]).patch()
         files = {file for footprint in patch.footprints if footprint.name == self.name for file in footprint.files}
         return [change for change in patch.changes if change.path in files]
-
-    def blockers(self) -> list[Blocker]:
-        return msgspec.convert(self.blocking, list[Blocker])
 
 
 class LogChunk(models.Model):

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from campaigns.facts import Facts
 from campaigns.models import Campaign, Diagnosis, Fix, FixBranch, Pin, ReleaseSearch, Run
 from campaigns.models.fix import Suggested
+from campaigns.rows import RunRow
 from runners.diagnosis.advice import BUDGET, Advice, FixCommit, TriedRelease
 from runners.source.refs import parse_tag
 from runners.spec import Upgrade, UpgradeKind
@@ -16,7 +17,7 @@ MOST_SHOWN = 10  # diagnoses on a campaign's page; each run's page has its own
 @dataclass(frozen=True)
 class Explained:
     pk: int
-    runs: list[Run]
+    runs: list[RunRow]
     advice: Advice | None  # None while it is being made
 
     @property
@@ -35,7 +36,7 @@ class Cell:
 class Strip:
     upgrade: Upgrade
     position: int
-    run: Run
+    run: RunRow
     search: ReleaseSearch | None
     budget: int = BUDGET
 
@@ -91,10 +92,11 @@ def for_campaign(facts: Facts) -> Help:
 def for_run(run: Run) -> Help:
     campaign, rollout = run.rollout.campaign, run.rollout
     counts = campaign.is_open and not campaign.revising_because and rollout.run_id == run.pk and rollout.run_stands
-    return _help(campaign, [run] if run.verdict and not run.passes and not run.confirms else [], is_current=counts)
+    red = [RunRow.of(run)] if run.verdict and not run.passes and not run.confirms else []
+    return _help(campaign, red, is_current=counts)
 
 
-def _help(campaign: Campaign, red: list[Run], *, is_current: bool) -> Help:
+def _help(campaign: Campaign, red: list[RunRow], *, is_current: bool) -> Help:
     if not red:
         return Help([], 0, [], is_current)
     runs, members = {run.pk: run for run in red}, defaultdict(list)
@@ -117,7 +119,7 @@ def _help(campaign: Campaign, red: list[Run], *, is_current: bool) -> Help:
     return Help(explained, len(members) - len(explained), strips, is_current)
 
 
-def _pinning(campaign: Campaign, red: list[Run], span: tuple[int, int]) -> dict[str, Run]:
+def _pinning(campaign: Campaign, red: list[RunRow], span: tuple[int, int]) -> dict[str, RunRow]:
     """For each target, the first red run that pins it. Its releases make no difference to another."""
     sources = [upgrade.source for upgrade in campaign.targets()]
     if len(red) == 1 or len(sources) == 1:

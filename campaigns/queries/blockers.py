@@ -4,15 +4,16 @@ from dataclasses import dataclass
 
 from campaigns.digests import digest
 from campaigns.gate import Gate
-from campaigns.models import Review, Rollout
+from campaigns.models import Review
 from campaigns.models.run import Blocker
+from campaigns.rows import RolloutRow
 
 
 @dataclass(slots=True)
 class SharedFinding:
     blocker: Blocker
     waiver: Review | None
-    rollouts: list[Rollout]
+    rollouts: list[RolloutRow]
     variants: list[str]  # the fingerprint of each occurrence
 
     @property
@@ -29,7 +30,7 @@ class SharedFinding:
 @dataclass(frozen=True)
 class SharedError:
     message: str  # as the first of them has it
-    rollouts: list[Rollout]
+    rollouts: list[RolloutRow]
 
 
 def shared_findings(verdict: Gate) -> list[SharedFinding]:
@@ -40,11 +41,11 @@ def shared_findings(verdict: Gate) -> list[SharedFinding]:
         for blocker in rollout.run.blockers() if rollout.run and rollout.run_stands else ():
             waiver = waived.get(blocker.fingerprint)
             key = blocker.subject, blocker.action, waiver
-            if key not in found:
-                found[key] = SharedFinding(blocker, waiver, [rollout], [])
-            if found[key].rollouts[-1] is not rollout:
-                found[key].rollouts.append(rollout)
-            found[key].variants.append(blocker.fingerprint)
+            if (shared := found.get(key)) is None:
+                shared = found[key] = SharedFinding(blocker, waiver, [rollout], [])
+            elif shared.rollouts[-1] is not rollout:
+                shared.rollouts.append(rollout)
+            shared.variants.append(blocker.fingerprint)
     return sorted(found.values(), key=lambda finding: (finding.waiver is not None, -len(finding.rollouts)))
 
 
@@ -54,6 +55,6 @@ def shared_errors(verdict: Gate) -> list[SharedError]:
     for rollout in verdict.tested:
         if (run := rollout.run) and rollout.run_stands and not (run.is_live or run.is_finished):
             environment = rollout.environment
-            key = run.summary.replace(environment.path, "").replace(environment.name, "")
+            key = run.summary.replace(environment.settings["path"], "").replace(environment.name, "")
             found.setdefault(key, SharedError(run.summary, [])).rollouts.append(rollout)
     return sorted(found.values(), key=lambda error: -len(error.rollouts))

@@ -11,6 +11,7 @@ from campaigns.models import Campaign, CampaignStage, Delivery, Event, Rollout, 
 from campaigns.queries import progress
 from campaigns.queries.progress import Progress
 from campaigns.queries.standing import Reviewers
+from campaigns.rows import RolloutRow
 
 ATTENTION = ("error", "cancelled", "destructive", "changes", "state_only", "hazard")
 _ORDER = {state: rank for rank, state in enumerate((*ATTENTION, "running", "queued", "waived", "merged"))}
@@ -19,9 +20,9 @@ _MOST_APART = 3  # a column with no more environments than this gives each a car
 
 @dataclass(frozen=True)
 class Card:
-    rollout: Rollout
+    rollout: RolloutRow
     state: str
-    coupled: list[Rollout]  # its whole group, if that has other members
+    coupled: list[RolloutRow]  # its whole group, if that has other members
 
     @property
     def has_drifted(self) -> bool:
@@ -115,7 +116,7 @@ def ranked(cards: list[Card]) -> list[Card]:
     return sorted(cards, key=lambda card: (not card.needs_attention, _ORDER.get(card.state, len(_ORDER))))
 
 
-def _state(rollout: Rollout, verdict: Gate | None) -> str:
+def _state(rollout: RolloutRow, verdict: Gate | None) -> str:
     run = rollout.run if rollout.run_stands else None
     if rollout.exclusion:
         return "excluded"

@@ -6,6 +6,7 @@ from statistics import median
 
 from campaigns.facts import Facts
 from campaigns.models import CampaignStage, Run
+from campaigns.rows import RunRow
 
 
 @dataclass(frozen=True)
@@ -22,7 +23,7 @@ def by_stage(facts: Facts) -> dict[int, Progress]:
     return {stage.pk: _progress(facts, stage, runs) for stage in facts.stages}
 
 
-def _progress(facts: Facts, stage: CampaignStage, runs: list[Run]) -> Progress:
+def _progress(facts: Facts, stage: CampaignStage, runs: list[RunRow]) -> Progress:
     members = [rollout for rollout in facts.members(stage) if not rollout.exclusion]
     own = [rollout.run for rollout in members if rollout.run and rollout.run_stands]
     if live := [run.pk for run in own if run.is_live]:
@@ -32,7 +33,7 @@ def _progress(facts: Facts, stage: CampaignStage, runs: list[Run]) -> Progress:
     return Progress(len(own), len(members), "planned")
 
 
-def _time_left(facts: Facts, runs: list[Run], last: int) -> timedelta | None:
+def _time_left(facts: Facts, runs: list[RunRow], last: int) -> timedelta | None:
     """Runs start in the order in which they were queued, as many at once as are running now."""
     took = [(run.ended_at - run.started_at).total_seconds() for run in runs if run.ended_at and run.started_at]
     running = [run for run in runs if run.status == Run.Status.RUNNING]

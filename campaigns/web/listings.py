@@ -6,10 +6,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from html import escape
 
-from django.db.models import Model
 from django.utils.safestring import SafeString
 
 from campaigns.digests import digest
+from campaigns.rows import RolloutRow
 from runners.diagnosis.advice import FileDiff
 from runners.spec import FileChange
 
@@ -98,7 +98,7 @@ def _log_line(number: int, line: str) -> str:
     return _line(f"L{number}", str(number), (tone and tone.lastgroup) or "", line)
 
 
-def options(rows: Iterable[Model], chosen: str) -> str:
+def options(rows: Iterable[RolloutRow], chosen: str) -> str:
     tags = (
         f'<option value="{row.pk}"{" selected" * (str(row.pk) == chosen)}>{escape(str(row))}</option>' for row in rows
     )

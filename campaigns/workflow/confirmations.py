@@ -7,6 +7,7 @@ from django.utils import timezone
 from campaigns.audit import chain
 from campaigns.facts import Facts
 from campaigns.models import Rollout
+from campaigns.rows import RolloutRow
 from campaigns.workflow import run_queue
 from runners.result import RunResult, Verdict
 
@@ -28,8 +29,10 @@ def follow(facts: Facts) -> None:
     run_queue.add(facts.campaign, due)
 
 
-def _record_merge(facts: Facts, rollout: Rollout) -> None:
-    rollout.merged_at, rollout.merged_differs = facts.now, rollout.contents != rollout.tested_contents
+def _record_merge(facts: Facts, row: RolloutRow) -> None:
+    row.merged_at, row.merged_differs = facts.now, row.contents != row.tested_contents
+    rollout = Rollout.objects.select_related("environment").get(pk=row.pk)
+    rollout.merged_at, rollout.merged_differs = row.merged_at, row.merged_differs
     rollout.save(update_fields=["merged_at", "merged_differs"])
     chain.record(
         "rollout.merged",

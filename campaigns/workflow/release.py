@@ -9,6 +9,7 @@ from campaigns.audit import chain
 from campaigns.facts import Facts
 from campaigns.gate import Gate
 from campaigns.models import BranchPatch, Delivery, DeliveryMode, Job, Promotion, Rollout, User
+from campaigns.rows import RolloutRow
 from campaigns.workflow import way_back
 
 
@@ -18,7 +19,7 @@ def promote(facts: Facts, gate: Gate, *, by: User | None) -> Promotion:
     promotion = Promotion.objects.create(stage=stage, revision_id=campaign.revision_id or 0, by=by, digest=gate.digest)
     promotion.way_back = msgspec.to_builtins(way_back.upgrades(promotion.revision, facts.judged_by(stage)))
     promotion.save()
-    runs = [rollout.run for rollout in gate.tested if rollout.run]
+    runs = [rollout.run.pk for rollout in gate.tested if rollout.run]
     promotion.runs.set(runs)
     promotion.reviews.set(gate.reviews)
     judged = Rollout.objects.filter(pk__in=[rollout.pk for rollout in facts.judged_by(stage)])
@@ -32,7 +33,7 @@ def promote(facts: Facts, gate: Gate, *, by: User | None) -> Promotion:
         stage=stage.name,
         revision=promotion.revision.number,
         digest=gate.digest,
-        runs=[run.pk for run in runs],
+        runs=runs,
         reviews=[review.pk for review in gate.reviews],
         delivered_untested=[str(rollout) for rollout in gate.untested],
     )
@@ -43,7 +44,7 @@ def promote(facts: Facts, gate: Gate, *, by: User | None) -> Promotion:
     return promotion
 
 
-def _order_delivery(facts: Facts, promotion: Promotion, patch: BranchPatch, released: list[Rollout]) -> None:
+def _order_delivery(facts: Facts, promotion: Promotion, patch: BranchPatch, released: list[RolloutRow]) -> None:
     repository = facts.campaign.repository
     is_push = repository.delivery_mode == DeliveryMode.PUSH
     # Earlier stages that are not merged yet ride along, so that merging this one never puts it ahead of them.
@@ -69,5 +70,5 @@ def _order_delivery(facts: Facts, promotion: Promotion, patch: BranchPatch, rele
     jobs.enqueue(Job.Kind.DELIVER, [delivery.pk], campaign=facts.campaign)
 
 
-def _is_tested_and_unmerged(rollout: Rollout) -> bool:
+def _is_tested_and_unmerged(rollout: RolloutRow) -> bool:
     return rollout.delivery_id is not None and not rollout.merged_at and rollout.footprint == rollout.tested_footprint

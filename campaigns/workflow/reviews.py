@@ -10,6 +10,7 @@ from campaigns.errors import Forbidden, Refused
 from campaigns.facts import Facts
 from campaigns.gate import CheckName, Gate
 from campaigns.models import CampaignStage, Review, Rollout, Run, User
+from campaigns.rows import RolloutRow
 from campaigns.workflow import progress, rebuild, run_queue
 from campaigns.workflow.transaction import campaign_attempt
 
@@ -61,7 +62,7 @@ def exclude(stage: CampaignStage, seen: str, rollout_id: int, reason: str, *, by
         review = Review(kind=Review.Kind.EXCLUSION, by=by, comment=reason.strip())
         _store(facts, verdict, review, [rollout])
         Rollout.objects.filter(pk=rollout.pk).update(exclusion=f"Excluded by {by}: {review.comment}")
-        run_queue.cancel(Run.objects.filter(rollout=rollout), "The environment was excluded.")
+        run_queue.cancel(Run.objects.filter(rollout=rollout.pk), "The environment was excluded.")
         rebuild.request(facts.campaign, f"{by} excluded {rollout}.")
         return review
 
@@ -95,7 +96,7 @@ def _require_reviewer(facts: Facts, stage: CampaignStage, by: User) -> None:
         raise Forbidden(obstacle)
 
 
-def _store(facts: Facts, verdict: Gate, review: Review, covered: Collection[Rollout] = ()) -> Review:
+def _store(facts: Facts, verdict: Gate, review: Review, covered: Collection[RolloutRow] = ()) -> Review:
     if review.kind != Review.Kind.APPROVAL and not review.comment:
         raise Refused("Give a reason. It goes into the evidence.")
     # A held rollout belongs to another stage, whose rule on reviewers holds too.

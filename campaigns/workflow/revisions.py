@@ -10,6 +10,7 @@ from campaigns.audit import chain
 from campaigns.digests import digest
 from campaigns.facts import Facts
 from campaigns.models import BranchPatch, Campaign, Review, Revision, Rollout, Run
+from campaigns.rows import RunRow
 from campaigns.workflow import campaigns, notices, progress, run_queue, withdrawals
 from campaigns.workflow.transaction import change
 from runners.spec import Footprint, Patch, Resolution, UpgradeKind
@@ -95,12 +96,12 @@ def _update_rollouts(
 ) -> tuple[list[str], list[str]]:
     """Returns the environments that lost a run, and those that lost their promotion."""
     rollouts = list(campaign.rollouts.select_related("environment", "run").defer("run__content"))
-    dropped, reopened = [], []
+    dropped, reopened = [], set()
     for rollout in rollouts:
         was = rollout.footprint
         _take_footprint(campaign, rollout, *footprints[rollout.environment.name])
         if rollout.promotion_id and reshaped and rollout.footprint != was:
-            reopened.append(rollout)
+            reopened.add(rollout.pk)
         if rollout.run and (not rollout.run_stands or not rollout.affected or rollout.exclusion):
             dropped.append((rollout.run.pk, rollout))
             rollout.run = None
@@ -134,7 +135,7 @@ def _dropped_reviews(before: Facts) -> list[str]:
     replanned = {rollout.pk: rollout for rollout in after.rollouts if not (rollout.run and rollout.run.findings)}
     last = Run.objects.filter(rollout__in=replanned, status=Run.Status.FINISHED).order_by("pk")
     for pk, findings in dict(last.values_list("rollout", "findings")).items():
-        replanned[pk].run = Run(inputs=replanned[pk].inputs, findings=findings)
+        replanned[pk].run = RunRow.of(Run(inputs=replanned[pk].inputs, findings=findings))
     standing = {review.pk for stage in after.stages for review in gate.evaluate(after, stage).reviews}
     earlier = before.campaign.revisions.values_list("dropped__reviews", flat=True)
     reported = {line for lines in earlier for line in lines or ()}

@@ -9,27 +9,28 @@ from django.utils import timezone
 from campaigns import jobs
 from campaigns.models import Campaign, Job, Rollout, Run
 from campaigns.models.stage import DEFAULT_QUEUE
+from campaigns.rows import RolloutRow, RunRow
 
 
-def add(campaign: Campaign, rollouts: Iterable[Rollout]) -> list[Rollout]:
+def add(campaign: Campaign, rollouts: Iterable[RolloutRow]) -> list[RolloutRow]:
     """Queues a run for each rollout that takes part and has none under way. Returns those."""
     idle = [rollout for rollout in rollouts if not rollout.exclusion and not (rollout.run and rollout.run.is_live)]
     runs = Run.objects.bulk_create(
         Run(
-            rollout=rollout,
+            rollout_id=rollout.pk,
             revision_id=campaign.revision_id or 0,
             inputs=rollout.inputs,
             name=rollout.environment.name,
-            settings=rollout.environment.settings() | {"branch": rollout.branch},
+            settings=rollout.environment.settings | {"branch": rollout.branch},
             confirms=rollout.merged_at is not None and not rollout.files,
         )
         for rollout in idle
     )
     queues = defaultdict(list)
     for rollout, run in zip(idle, runs, strict=True):
-        rollout.run = run
+        rollout.run = RunRow.of(run)
         queues[rollout.stage.stage.queue if rollout.stage.stage else DEFAULT_QUEUE].append(run.pk)
-    Rollout.objects.bulk_update(idle, ["run"], batch_size=200)
+    Rollout.objects.bulk_update([Rollout(pk=run.rollout_id, run=run) for run in runs], ["run"], batch_size=200)
     for queue, ids in queues.items():
         jobs.enqueue(Job.Kind.PLAN, ids, campaign=campaign, queue=queue)
     return idle

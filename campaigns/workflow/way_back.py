@@ -3,14 +3,15 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from campaigns.models import Pin, Revision, Rollout
+from campaigns.models import Pin, Revision
+from campaigns.rows import RolloutRow
 from runners.errors import RunnerError
 from runners.source.addresses import provider_source
 from runners.source.upgrades import parse_upgrade
 from runners.spec import Engine, Footprint, Upgrade, UpgradeKind
 
 
-def upgrades(revision: Revision, rollouts: Sequence[Rollout]) -> dict[str, list[Upgrade]]:
+def upgrades(revision: Revision, rollouts: Sequence[RolloutRow]) -> dict[str, list[Upgrade]]:
     footprints = {found.name: found for stored in revision.patches.all() for found in stored.patch().footprints}
     pins = defaultdict(list)
     for pin in Pin.objects.filter(environment__in=[rollout.environment_id for rollout in rollouts]).defer("hashes"):
@@ -23,7 +24,9 @@ def upgrades(revision: Revision, rollouts: Sequence[Rollout]) -> dict[str, list[
     }
 
 
-def _undoing(targets: Sequence[Upgrade], rollout: Rollout, footprint: Footprint, pins: list[Pin]) -> Iterator[Upgrade]:
+def _undoing(
+    targets: Sequence[Upgrade], rollout: RolloutRow, footprint: Footprint, pins: list[Pin]
+) -> Iterator[Upgrade]:
     before = _versions_before(footprint, pins)
     moved = {(target.kind, target.source): target for target in targets}
     if moved.pop((UpgradeKind.INIT_UPGRADE, ""), None):
@@ -34,7 +37,7 @@ def _undoing(targets: Sequence[Upgrade], rollout: Rollout, footprint: Footprint,
         moved = {(each.kind, each.source): each for each in found} | moved
     for key, target in moved.items():
         if target.kind is UpgradeKind.ENGINE:
-            engine = Engine.parse(rollout.environment.engine)
+            engine = Engine.parse(rollout.environment.settings["engine"])
             yield Upgrade(target.kind, engine.name, engine.version, not target.downgrade)
         elif old := before.get(key, set()) - {target.target}:
             yield _back_to(target, old.pop() if len(old) == 1 else "")

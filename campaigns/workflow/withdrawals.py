@@ -1,6 +1,6 @@
 """Taking back the promotions and deliveries that no longer stand. Called inside a change."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from django.db.models import Q
 
@@ -8,6 +8,7 @@ from campaigns import jobs
 from campaigns.audit import chain
 from campaigns.facts import Facts
 from campaigns.models import Campaign, Delivery, Job, Revision, Rollout, User
+from campaigns.rows import RolloutRow
 
 _UNPROMOTED = {
     "promotion": None,
@@ -65,16 +66,17 @@ def _settle(delivery: Delivery) -> None:
         jobs.enqueue(Job.Kind.DELIVER, [delivery.pk])
 
 
-def reopen(campaign: Campaign, reshaped: Sequence[Rollout]) -> list[str]:
+def reopen(campaign: Campaign, reshaped: Collection[int]) -> list[str]:
     """After the rollouts took a new revision's footprints. Returns the environments that lost their promotion."""
     facts = Facts.load(campaign.pk)
-    reverted = [r for r in facts.rollouts if r.merged_at and r.files and r not in reshaped]
-    for rollout in reverted:
+    reverted = [r for r in facts.rollouts if r.merged_at and r.files and r.pk not in reshaped]
+    for rollout in Rollout.objects.filter(pk__in=[r.pk for r in reverted]).select_related("environment").order_by("pk"):
         chain.record("rollout.reverted", rollout, campaign=campaign, environment=rollout.environment)
     # Somebody meant that revert, so only a person may deliver the change again.
     campaign.stages.filter(pk__in=[rollout.stage_id for rollout in reverted]).update(promotes_itself=False)
     _withdraw_untested_pushes(facts)
-    lost, names = [*reshaped, *reverted, *_repointed(facts)], list[str]()
+    lost = [*(rollout for rollout in facts.rollouts if rollout.pk in reshaped), *reverted, *_repointed(facts)]
+    names: list[str] = []
     while True:
         unmerged = outstanding(campaign)
         Rollout.objects.filter(pk__in=[rollout.pk for rollout in lost]).update(**_UNPROMOTED)
@@ -95,7 +97,7 @@ def rebase_pushes(revision: Revision) -> None:
                 delivery.save()
 
 
-def _repointed(facts: Facts) -> list[Rollout]:
+def _repointed(facts: Facts) -> list[RolloutRow]:
     """A promotion says nothing about another state, and a plan of another state must not confirm it."""
     unconfirmed = facts.campaign.rollouts.filter(confirmed_at=None, exclusion="").exclude(promoted_run=None)
     planned = dict(unconfirmed.values_list("pk", "promoted_run__settings"))
@@ -105,7 +107,7 @@ def _repointed(facts: Facts) -> list[Rollout]:
         if (then := planned.get(rollout.pk))
         and (
             then["branch"] != rollout.branch
-            or any(then[name] != getattr(rollout.environment, name) for name in _WHICH_STATE)
+            or any(then[name] != rollout.environment.settings[name] for name in _WHICH_STATE)
         )
     ]
 
@@ -130,7 +132,7 @@ def _withdraw_unpromoted(facts: Facts, unmerged: Sequence[Delivery]) -> None:
             withdraw(delivery, f"{culprit} has a gate to pass again.")
 
 
-def _stranded(facts: Facts) -> list[Rollout]:
+def _stranded(facts: Facts) -> list[RolloutRow]:
     """Those that no gate would release any more, with the rest of their promotion, so that its approvals stand."""
     released = [group for group in facts.groups if all(member.promotion_id for member in group)]
     undelivered = [[r for r in group if _is_owed(r) and not r.delivery_id] for group in released]
@@ -139,6 +141,6 @@ def _stranded(facts: Facts) -> list[Rollout]:
     return [rollout for rollout in facts.rollouts if rollout.promotion_id in promotions and not rollout.delivery_id]
 
 
-def _is_owed(rollout: Rollout) -> bool:
+def _is_owed(rollout: RolloutRow) -> bool:
     """One that cannot be read has no files to show, and is not merged either."""
     return bool(rollout.files or (rollout.error and not rollout.exclusion and not rollout.merged_at))
