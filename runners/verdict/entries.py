@@ -28,6 +28,7 @@ _ACTIONS: dict[tuple[str, ...], Action | None] = {
 }
 _CHECK_FAILS = {"pass": False, "unknown": False, "fail": True, "error": True}
 _NOTHING = Change(("no-op",))
+_APART = (Action.CREATE, Action.MOVE, Action.CHECK, Action.OUTPUT)
 _WITHOUT_DELTA = (Action.DELETE, Action.FORGET, Action.MOVE, Action.CHECK)
 
 EntryKey = tuple[str, str, str]
@@ -47,8 +48,7 @@ class Entry(Struct, frozen=True, gc=False):
     @property
     def key(self) -> EntryKey:
         """What the two sides are joined on. An address can be moved away from and created anew in one plan."""
-        separate = self.action in (Action.CREATE, Action.MOVE, Action.CHECK, Action.OUTPUT)
-        return self.previous_address or self.address, self.deposed, self.action if separate else ""
+        return self.previous_address or self.address, self.deposed, self.action if self.action in _APART else ""
 
 
 class Values:
@@ -67,6 +67,8 @@ class Values:
 
     def unmarked(self, paths: frozenset[Steps]) -> list[Steps]:
         """Those of the paths at which a value is planned with no sensitive mark."""
+        if paths <= self.after_marks:
+            return []
         lost = [path for path in paths - self.after_marks if not within(path, self.after_marks) and self._plans(path)]
         return sorted(lost, key=str)
 
