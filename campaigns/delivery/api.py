@@ -4,13 +4,13 @@ import re
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from email.utils import parsedate_to_datetime
 from typing import TypeVar
 
 import httpx
 import msgspec
 
 from runners.errors import RunnerError, TransientError
+from runners.retry_after import seconds_asked
 
 T = TypeVar("T")
 _TIMEOUT = 30
@@ -105,10 +105,8 @@ def _complaint(response: httpx.Response) -> str:
 
 def _wait(headers: httpx.Headers) -> float | None:
     """The seconds that the server asks for, if it names any."""
-    seconds = None
+    seconds = seconds_asked(headers)
     with suppress(ValueError, KeyError):
-        if asked := headers.get("retry-after"):
-            seconds = int(asked) if asked.isdecimal() else parsedate_to_datetime(asked).timestamp() - time.time()
         for prefix in "x-ratelimit", "ratelimit":
             if seconds is None and headers.get(f"{prefix}-remaining") == "0":
                 seconds = int(headers[f"{prefix}-reset"]) - time.time()

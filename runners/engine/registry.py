@@ -1,8 +1,5 @@
 """Which releases are on offer, from the mirrors and registries that the engine would ask."""
 
-import time
-from contextlib import suppress
-from email.utils import parsedate_to_datetime
 from pathlib import Path
 from typing import TypeVar
 from urllib.parse import urljoin, urlsplit
@@ -13,6 +10,7 @@ from msgspec import Struct
 from runners.engine.cliconfig import CliConfiguration, Method
 from runners.engine.mirror import PLATFORM
 from runners.errors import Busy, RunnerError
+from runners.retry_after import seconds_asked
 from runners.source.constraints import Version
 
 _Answer = TypeVar("_Answer")
@@ -122,7 +120,7 @@ def _get(url: str, shape: type[_Answer], token: str | None) -> _Answer | None:
     if response.status_code == 429 or response.is_server_error:
         raise Busy(
             f"{server} answered {response.status_code} {response.reason_phrase}. Try again later.",
-            _seconds_until(response.headers.get("Retry-After", "")),
+            seconds_asked(response.headers) or 0,
         )
     if not response.is_success:
         raise RunnerError(
@@ -133,15 +131,6 @@ def _get(url: str, shape: type[_Answer], token: str | None) -> _Answer | None:
         return msgspec.json.decode(response.content, type=shape)
     except ValueError as error:
         raise RunnerError(f"{server} does not answer as a registry does: {error}. Check its address.") from None
-
-
-def _seconds_until(retry_after: str) -> float:
-    """The header holds seconds or a date."""
-    with suppress(ValueError, OverflowError):
-        if retry_after.isdecimal():
-            return float(retry_after)
-        return max(parsedate_to_datetime(retry_after).timestamp() - time.time(), 0)
-    return 0
 
 
 def _in_order(versions: set[str]) -> list[str]:
