@@ -21,6 +21,9 @@ class Job(models.Model):
         NOTIFY = "notify"
         CHECK_CHAIN = "check_chain"
 
+    # These run plans, and so take one of a worker's plan slots.
+    PLANNING = frozenset({Kind.PLAN, Kind.DIAGNOSE, Kind.FIND_SAFE})
+
     kind = models.CharField(max_length=20, choices=Kind)
     subject_id = models.BigIntegerField()
     campaign = models.ForeignKey("campaigns.Campaign", models.CASCADE, null=True, related_name="jobs")

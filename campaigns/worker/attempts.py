@@ -43,8 +43,7 @@ class Handler:
     perform: Callable[[int, Host], Store]
     fail: Callable[[int, str], None]
     put_back: Callable[[int, str], None] = lambda subject_id, reason: None
-    plans: bool = False  # it runs plans, and so takes one of the worker's plan slots
-    yields: bool = False  # it gives that slot up to a run, and starts again later
+    yields: bool = False  # it gives its plan slot up to a run, and starts again later
 
 
 HANDLERS: dict[str, Handler] = {
@@ -54,9 +53,9 @@ HANDLERS: dict[str, Handler] = {
     Job.Kind.CHECK_CHAIN: Handler(auditing.check_chain, audits.fail_check),
     Job.Kind.PREVIEW: Handler(revising.preview, revising.fail_preview),
     Job.Kind.REVISE: Handler(revising.revise, revisions.fail),
-    Job.Kind.PLAN: Handler(planning.plan, runs.fail, runs.put_back, plans=True),
-    Job.Kind.DIAGNOSE: Handler(diagnosing.diagnose, diagnoses.fail, plans=True, yields=True),
-    Job.Kind.FIND_SAFE: Handler(diagnosing.find_safe, diagnoses.fail_search, plans=True, yields=True),
+    Job.Kind.PLAN: Handler(planning.plan, runs.fail, runs.put_back),
+    Job.Kind.DIAGNOSE: Handler(diagnosing.diagnose, diagnoses.fail, yields=True),
+    Job.Kind.FIND_SAFE: Handler(diagnosing.find_safe, diagnoses.fail_search, yields=True),
     Job.Kind.READ_FIX: Handler(fixing.read, fixes.fail_reading),
     Job.Kind.DELIVER: Handler(delivering.deliver, deliveries.fail, deliveries.put_back),
     Job.Kind.NOTIFY: Handler(notifying.notify, notifying.give_up),
@@ -64,7 +63,7 @@ HANDLERS: dict[str, Handler] = {
 
 
 def kinds(*, plans: bool) -> frozenset[str]:
-    return frozenset(kind for kind, handler in HANDLERS.items() if handler.plans == plans)
+    return frozenset(kind for kind in HANDLERS if (kind in Job.PLANNING) == plans)
 
 
 def labelled(job: Job) -> AbstractContextManager[None]:

@@ -37,9 +37,11 @@ def test_the_workers_page_shows_who_plans_what(planned, claim, client, operator)
     worker()
     worker("<gone>", seen_at=Now() - timedelta(minutes=1))
     claim()
+    Job.objects.create(kind=Job.Kind.DIAGNOSE, subject_id=1)
+    claim()
     client.force_login(operator)
     first, second = client.get("/settings/workers/").text.split("&lt;gone&gt;")
-    assert all(text in first for text in ("Serving", "1 of 4", planned.get_absolute_url()))
+    assert all(text in first for text in ("Serving", "2 of 4", "Diagnose", planned.get_absolute_url()))
     assert "Silent" in second
 
 
