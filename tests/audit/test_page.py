@@ -32,6 +32,11 @@ def test_filters_narrow_the_page_and_its_exports_alike(staged, auditor):
     assert kinds(until="2020-01-01") == kinds(since="2999-01-01") == kinds(person="nobody") == []
 
 
+def test_a_run_is_shown_with_its_environment(staged, auditor):
+    run = staged(["dev-api"]).walk_to("dev").rollout("dev-api").run
+    assert f"<summary>run {run.pk} in dev-api " in auditor.get("/audit/").text
+
+
 def test_pages_lead_through_every_event_once(auditor):
     made = [chain.record("noted", "<i>thing</i>", reason="<i>why</i>").pk for _ in range(120)]
     seen, before = [], ""

@@ -5,6 +5,7 @@ from typing import Any
 
 from django.contrib import messages
 from django.core.exceptions import PermissionDenied
+from django.db.models import OuterRef, Subquery
 from django.http import HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect, render
 from django.utils.http import content_disposition_header
@@ -12,7 +13,7 @@ from django.utils.http import content_disposition_header
 from campaigns.access import Action
 from campaigns.audit import downloads, manifest, standing
 from campaigns.errors import Forbidden, Refused
-from campaigns.models import Campaign, SigningKey, User
+from campaigns.models import Campaign, Environment, SigningKey, User
 from campaigns.web.forms.audit import FilterForm
 from campaigns.web.pages import Request, page, show
 from campaigns.workflow import audits
@@ -30,7 +31,8 @@ def audit(request: Request) -> HttpResponse:
 def _audit_page(request: Request, form: FilterForm) -> HttpResponse:
     context: dict[str, Any] = {"form": form, "chain": standing.standing(), "people": User.objects.all()}
     if form.is_valid():
-        found, before = form.selection().events().order_by("-pk"), form.cleaned_data["before"]
+        name = Subquery(Environment.objects.filter(pk=OuterRef("environment_id")).values("name"))
+        found, before = form.selection().events().annotate(where=name).order_by("-pk"), form.cleaned_data["before"]
         events = list((found.filter(pk__lt=before) if before else found)[: _EVENTS_SHOWN + 1])
         context |= {"events": events[:_EVENTS_SHOWN], "older": events[-2].pk if len(events) > _EVENTS_SHOWN else None}
     if key := SigningKey.objects.first():
