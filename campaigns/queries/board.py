@@ -137,6 +137,16 @@ def awaits_the_team(facts: Facts) -> bool:
     return facts.campaign.is_open and any(rollout.confirmed_at is None for rollout in delivered)
 
 
+def is_set_back(facts: Facts) -> bool:
+    """The revision dropped something, and the campaign has not made up for it yet."""
+    revision = facts.campaign.revision
+    if not (facts.campaign.is_open and revision and any(revision.dropped.values())):
+        return False
+    named = {*revision.dropped["runs"], *revision.dropped["promotions"]}
+    is_behind = any(rollout.promotion_id is None and str(rollout) in named for rollout in facts.rollouts)
+    return is_behind or not revision.promotions.exists()
+
+
 def overlaps(facts: Facts) -> list[Overlap]:
     """The other open campaigns that have yet to merge an edit to a file which this one edits."""
     campaign = facts.campaign

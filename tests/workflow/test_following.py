@@ -98,6 +98,15 @@ def test_the_page_says_what_the_revision_dropped_and_no_more(staged, operator, p
     assert "It dropped the approval by approver in prod" in page(it)
 
 
+def test_the_page_stops_saying_so_once_what_was_dropped_is_promoted_again(staged, operator, page):
+    it = staged().walk_to("staging")
+    campaigns.retarget(it.campaign, [replace(RANDOM, target="3.8.0")], by=operator)
+    it.contents = dict.fromkeys(it.files, "retargeted")
+    it.build()
+    assert "It dropped the promotion of dev, preview" in page(it.walk_to("preview"))
+    assert "It dropped" not in page(it.walk_to("prod"))
+
+
 def test_two_open_campaigns_that_edit_one_file_say_so(staged, operator, page):
     it = staged(["dev", "prod"])
     first = it.campaign

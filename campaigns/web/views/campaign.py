@@ -64,6 +64,7 @@ def _panels(facts: Facts) -> dict[str, Any]:
     return {
         "remarks": [remark for of_branch in remarks for remark in of_branch],
         "activity": activity.latest(shown),
+        "is_set_back": board.is_set_back(facts),
         "overlaps": board.overlaps(facts),
         "unmerged": {rollout.delivery_id for rollout in facts.rollouts if rollout.merged_at is None},
         "offers": reversal.offers(shown) if shown.status == Campaign.Status.ABANDONED else [],
