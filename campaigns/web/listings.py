@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from html import escape
 
 from django.utils.safestring import SafeString
@@ -18,6 +18,7 @@ _LONGEST_LOG_LINE = 2000
 _COLOURED_DIFF_LINES = 3000  # any more are plain text, which costs a browser little
 _MOST_OPEN = 12
 _HUNK = re.compile(r"@@ -(\d{1,9})\S* \+(\d{1,9})")
+_CHANGED = re.compile(r"^[+-].*", re.MULTILINE)
 _DIFF_TONES = {"+": "added", "-": "removed", "@": "hunk"}
 _LOG_TONE = re.compile(
     r"(?P<bad>[│ ]*Error\b|Attempt \d+ of \d+ failed|.*: Plan to (?:delete|replace))"
@@ -34,6 +35,11 @@ class Edit:
     paths: list[str]
     lines: str
     is_open: bool
+    alike: Sequence["Edit"] = ()  # they remove and add the same lines, among other ones
+
+    @property
+    def files(self) -> int:
+        return len(self.paths) + sum(len(other.paths) for other in self.alike)
 
 
 @dataclass(frozen=True)
@@ -57,14 +63,20 @@ def edits(changes: Iterable[FileChange | FileDiff], prefix: object) -> list[Edit
     for change in changes:
         # From the first hunk on, since the page names the file.
         paths[change.diff[change.diff.find("\n@@") + 1 :].removesuffix("\n")].append(change.path)
-    found, budget = [], _COLOURED_DIFF_LINES
-    for diff, files in paths.items():
-        name, lines = f"file-{digest(f'{prefix}/{files[0]}')[:8]}", diff.split("\n")
+    kinds = defaultdict(list)
+    for diff in paths:
+        kinds["\n".join(_CHANGED.findall(diff)) or diff].append(diff)
+    found, budget = {}, _COLOURED_DIFF_LINES
+    # The first of each kind is what people read, so those get the colour.
+    firsts = [first for first, *_ in kinds.values()]
+    for position, diff in enumerate(dict.fromkeys([*firsts, *paths])):
+        files, lines = paths[diff], diff.split("\n")
+        name = f"file-{digest(f'{prefix}/{files[0]}')[:8]}"
         html = "".join(_diff_lines(name, lines[:budget])) + escape("\n".join(lines[budget:]))
-        is_open = len(paths) <= _MOST_OPEN and len(lines) <= budget and ".lock.hcl" not in files[0]
-        found.append(Edit(name, files, SafeString(html), is_open))
+        is_open = position < len(kinds) <= _MOST_OPEN and len(lines) <= budget and ".lock.hcl" not in files[0]
+        found[diff] = Edit(name, files, SafeString(html), is_open)
         budget = max(0, budget - len(lines))
-    return found
+    return [replace(found[first], alike=[found[diff] for diff in rest]) for first, *rest in kinds.values()]
 
 
 def _diff_lines(name: str, lines: Sequence[str]) -> Iterator[str]:

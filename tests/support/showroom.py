@@ -33,6 +33,7 @@ DIFF = (
     "--- a/versions.tf\n+++ b/versions.tf\n@@ -3,5 +3,5 @@\n     random = {\n"
     '       source  = "hashicorp/random"\n-      version = "~> 3.6.0"\n+      version = "~> 3.9.0"\n     }\n   }\n'
 )
+PROD_DIFF = DIFF.replace("@@ -3,5 +3,5 @@", "@@ -9,5 +9,5 @@")
 LOG = (
     "Planning the upgraded side with terraform@1.15.5\nrandom_password.database: Refreshing state...\n"
     "random_password.database: Plan to replace\nPlan: 1 to add, 0 to change, 1 to destroy.\n"
@@ -71,7 +72,10 @@ class Shown(Staged):
 
     def patch(self):
         plain = super().patch()
-        changes = tuple(FileChange(path=change.path, content=b"new\n", diff=DIFF) for change in plain.changes)
+        changes = tuple(
+            FileChange(path=change.path, content=b"new\n", diff=PROD_DIFF if "prod" in change.path else DIFF)
+            for change in plain.changes
+        )
         return msgspec.structs.replace(plain, changes=changes)
 
     def run_url(self, name):

@@ -129,6 +129,15 @@ def test_the_same_edit_is_shown_once_and_no_line_of_a_long_diff_is_left_out():
     assert (plain.lines.count("+&lt;i&gt;"), plain.lines.count("<span") < 3000) == (5000, True)
 
 
+def test_an_edit_among_other_lines_is_folded_under_its_first_diff():
+    hunks = {"a": " x\n-b\n+c", "b": " y\n-b\n+c", "c": " y\n-b\n+d", "d": " y\n-b\n+c"}
+    diffs = [FileDiff(path, f"--- a/{path}\n+++ b/{path}\n@@ -1,2 +1,2 @@\n{hunk}\n") for path, hunk in hunks.items()]
+    shared, other = listings.edits(diffs, "")
+    assert (shared.paths, shared.files, shared.is_open) == (["a"], 3, True)
+    assert [(edit.paths, " y" in edit.lines, edit.is_open) for edit in shared.alike] == [(["b", "d"], True, False)]
+    assert (other.paths, other.alike, other.is_open) == (["c"], [], True)
+
+
 @pytest.mark.parametrize("odd", ["0", "9" * 19, "9" * 5000, "%00", "²"], ids=lambda odd: odd[:20])
 def test_an_odd_address_is_not_found(staged, client, admin, odd):
     it = staged(["dev"])
