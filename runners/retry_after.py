@@ -1,13 +1,12 @@
 """How long a server asks to be left alone."""
 
 import time
+from collections.abc import Mapping
 from contextlib import suppress
 from email.utils import parsedate_to_datetime
 
-import httpx
 
-
-def seconds_asked(headers: httpx.Headers) -> float | None:
+def seconds_asked(headers: Mapping[str, str]) -> float | None:
     """Retry-After holds seconds or a date. None if it is absent or holds neither."""
     asked = headers.get("retry-after", "")
     with suppress(ValueError, OverflowError):
