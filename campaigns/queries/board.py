@@ -144,7 +144,8 @@ def is_set_back(facts: Facts) -> bool:
         return False
     named = {*revision.dropped["runs"], *revision.dropped["promotions"]}
     is_behind = any(rollout.promotion_id is None and str(rollout) in named for rollout in facts.rollouts)
-    return is_behind or not revision.promotions.exists()
+    may_lack_reviews = bool(revision.dropped["reviews"] and facts.open_stage)
+    return is_behind or may_lack_reviews or not revision.promotions.exists()
 
 
 def overlaps(facts: Facts) -> list[Overlap]:

@@ -107,6 +107,16 @@ def test_the_page_stops_saying_so_once_what_was_dropped_is_promoted_again(staged
     assert "It dropped" not in page(it.walk_to("prod"))
 
 
+def test_a_dropped_review_is_mentioned_until_the_last_gate(staged, page):
+    it = staged(["dev", "prod"])
+    dropped = {"runs": [], "promotions": [], "reviews": ["approval by approver in prod (review 1)"]}
+    it.campaign.revisions.update(dropped=dropped)
+    assert "It dropped the approval" in page(it.walk_to("prod"))
+    it.approve("prod")
+    it.promote("prod")
+    assert "It dropped" not in page(it)
+
+
 def test_two_open_campaigns_that_edit_one_file_say_so(staged, operator, page):
     it = staged(["dev", "prod"])
     first = it.campaign
