@@ -19,6 +19,7 @@ _COLOURED_DIFF_LINES = 3000  # any more are plain text, which costs a browser li
 _MOST_OPEN = 12
 _HUNK = re.compile(r"@@ -(\d{1,9})\S* \+(\d{1,9})")
 _CHANGED = re.compile(r"^[+-].*", re.MULTILINE)
+_PIN = re.compile(r'.\s*(?:"?(?:version|required_version|source|constraints)"?\s*[=:]|"(?:h1|zh):)')
 _DIFF_TONES = {"+": "added", "-": "removed", "@": "hunk"}
 _LOG_TONE = re.compile(
     r"(?P<bad>[│ ]*Error\b|Attempt \d+ of \d+ failed|.*: Plan to (?:delete|replace))"
@@ -35,7 +36,7 @@ class Edit:
     paths: list[str]
     lines: str
     is_open: bool
-    alike: Sequence["Edit"] = ()  # they remove and add the same lines, among other ones
+    alike: Sequence["Edit"] = ()  # they move the same pins, among other lines
 
     @property
     def files(self) -> int:
@@ -65,7 +66,7 @@ def edits(changes: Iterable[FileChange | FileDiff], prefix: object) -> list[Edit
         paths[change.diff[change.diff.find("\n@@") + 1 :].removesuffix("\n")].append(change.path)
     kinds = defaultdict(list)
     for diff in paths:
-        kinds["\n".join(_CHANGED.findall(diff)) or diff].append(diff)
+        kinds[_moved_pins(diff) or diff].append(diff)
     found, budget = {}, _COLOURED_DIFF_LINES
     # The first of each kind is what people read, so those get the colour.
     firsts = [first for first, *_ in kinds.values()]
@@ -77,6 +78,12 @@ def edits(changes: Iterable[FileChange | FileDiff], prefix: object) -> list[Edit
         found[diff] = Edit(name, files, SafeString(html), is_open)
         budget = max(0, budget - len(lines))
     return [replace(found[first], alike=[found[diff] for diff in rest]) for first, *rest in kinds.values()]
+
+
+def _moved_pins(diff: str) -> str:
+    """The changed lines, if all are pins. Any other edit means what the lines around it say, so it is never folded."""
+    changed = _CHANGED.findall(diff)
+    return "\n".join(changed) if all(map(_PIN.match, changed)) else ""
 
 
 def _diff_lines(name: str, lines: Sequence[str]) -> Iterator[str]:

@@ -33,7 +33,6 @@ DIFF = (
     "--- a/versions.tf\n+++ b/versions.tf\n@@ -3,5 +3,5 @@\n     random = {\n"
     '       source  = "hashicorp/random"\n-      version = "~> 3.6.0"\n+      version = "~> 3.9.0"\n     }\n   }\n'
 )
-PROD_DIFF = DIFF.replace("@@ -3,5 +3,5 @@", "@@ -9,5 +9,5 @@")
 LOG = (
     "Planning the upgraded side with terraform@1.15.5\nrandom_password.database: Refreshing state...\n"
     "random_password.database: Plan to replace\nPlan: 1 to add, 0 to change, 1 to destroy.\n"
@@ -71,10 +70,11 @@ class Shown(Staged):
         self.url = f"/campaigns/{self.pk}/"
 
     def patch(self):
+        """Each file has its pin on another line, so no two diffs are the same."""
         plain = super().patch()
         changes = tuple(
-            FileChange(path=change.path, content=b"new\n", diff=PROD_DIFF if "prod" in change.path else DIFF)
-            for change in plain.changes
+            FileChange(path=change.path, content=b"new\n", diff=DIFF.replace("3,5", f"{3 + number},5"))
+            for number, change in enumerate(plain.changes)
         )
         return msgspec.structs.replace(plain, changes=changes)
 

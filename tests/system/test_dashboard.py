@@ -178,7 +178,7 @@ def test_a_link_to_a_line_opens_its_folds_and_the_keyboard_reaches_the_search(sh
     page.goto("/")
     page.goto(f"{showroom.pages['run']}#{line}")
     expect(page.locator(":target")).to_be_in_viewport()
-    expect(page.locator(":target")).to_contain_text('5+      version = "~> 3.9.0"')
+    expect(page.locator(":target")).to_contain_text('52+      version = "~> 3.9.0"')
 
     page.goto(showroom.pages["campaign"])
     for _ in range(40):

@@ -129,13 +129,23 @@ def test_the_same_edit_is_shown_once_and_no_line_of_a_long_diff_is_left_out():
     assert (plain.lines.count("+&lt;i&gt;"), plain.lines.count("<span") < 3000) == (5000, True)
 
 
-def test_an_edit_among_other_lines_is_folded_under_its_first_diff():
-    hunks = {"a": " x\n-b\n+c", "b": " y\n-b\n+c", "c": " y\n-b\n+d", "d": " y\n-b\n+c"}
+def edits_of(**hunks):
     diffs = [FileDiff(path, f"--- a/{path}\n+++ b/{path}\n@@ -1,2 +1,2 @@\n{hunk}\n") for path, hunk in hunks.items()]
-    shared, other = listings.edits(diffs, "")
+    return listings.edits(diffs, "")
+
+
+def test_a_pin_among_other_lines_is_folded_under_its_first_diff():
+    to_2, to_3 = (f'-  version = "1"\n+  version = "{major}"' for major in (2, 3))
+    shared, other = edits_of(a=f" x\n{to_2}", b=f" y\n{to_2}", c=f" y\n{to_3}", d=f" y\n{to_2}")
     assert (shared.paths, shared.files, shared.is_open) == (["a"], 3, True)
     assert [(edit.paths, " y" in edit.lines, edit.is_open) for edit in shared.alike] == [(["b", "d"], True, False)]
     assert (other.paths, other.alike, other.is_open) == (["c"], [], True)
+
+
+def test_no_other_edit_is_folded():
+    lines = '-  version = "1"\n+  version = "2"\n-  prevent_destroy = true'
+    shown = edits_of(a=f" a pet\n{lines}", b=f" the database\n{lines}")
+    assert [(edit.paths, edit.is_open) for edit in shown] == [(["a"], True), (["b"], True)]
 
 
 @pytest.mark.parametrize("odd", ["0", "9" * 19, "9" * 5000, "%00", "²"], ids=lambda odd: odd[:20])
