@@ -1,5 +1,3 @@
-from typing import Any
-
 from django.db import models
 from django.urls import reverse
 
@@ -55,9 +53,6 @@ class Environment(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("environment", args=[self.pk])
-
-    def settings(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in self.SETTINGS}
 
     def spec(self, variables: tuple[Variable, ...] = ()) -> EnvironmentSpec:
         return EnvironmentSpec(

@@ -20,5 +20,5 @@ def test_a_row_holds_what_its_models_hold(staged):
         stored = it.rollout(str(row))
         columns = {*row.__struct_fields__, "pk", "run_id"} - {"environment", "run"}
         assert {name: getattr(row, name) for name in columns} == {name: getattr(stored, name) for name in columns}
-        assert row.environment.settings == stored.environment.settings()
+        assert row.environment.settings == {name: getattr(stored.environment, name) for name in Environment.SETTINGS}
         assert row.run == (stored.run and RunRow.of(stored.run))
