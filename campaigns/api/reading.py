@@ -18,7 +18,11 @@ router = Router(tags=["Read"])
 @router.get("campaigns", response=list[records.Campaign])
 @paginate(ById)
 def campaigns(
-    request: Request, filters: Query[Period], repository: Id | None = None, status: Campaign.Status | None = None, fleet: Id | None = None
+    request: Request,
+    filters: Query[Period],
+    repository: Id | None = None,
+    status: Campaign.Status | None = None,
+    fleet: Id | None = None,
 ) -> QuerySet[Campaign]:
     chosen = given(repository=repository, status=status, fleet=fleet)
     return records.campaigns().filter(filters.period("created_at"), chosen)

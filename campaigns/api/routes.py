@@ -23,8 +23,10 @@ from campaigns.api import (
     actions,
     comparisons,
     exports,
+    fleets,
     metrics,
     overview,
+    pull_requests,
     readers,
     reading,
     recovery,
@@ -33,6 +35,7 @@ from campaigns.api import (
     schemas,
     setup,
     sources,
+    trials,
 )
 from campaigns.api.auth import Token
 from campaigns.api.paging import SCHEMA_VERSION
@@ -170,7 +173,10 @@ for router in (
     metrics.router,
     actions.operating,
     recovery.router,
+    fleets.router,
+    pull_requests.router,
     comparisons.router,
+    trials.router,
     actions.reviewing,
     setup.router,
     sources.router,

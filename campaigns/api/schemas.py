@@ -181,9 +181,7 @@ class Blocker(Schema):
     fingerprint: str
     subject: str
     action: str
-    read_by: str = Field(
-        "", description="For a changed output, its readers in words. Its finding lists them all."
-    )
+    read_by: str = Field("", description="For a changed output, its readers in words. Its finding lists them all.")
 
 
 class Gate(Schema):

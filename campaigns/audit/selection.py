@@ -6,7 +6,19 @@ from datetime import UTC, date, datetime, time
 from django.db.models import Model, Q, QuerySet
 
 from campaigns.audit.coverage import covered_rollouts
-from campaigns.models import Campaign, CampaignStage, Delivery, Event, Promotion, Review, Revision, Rollout, Run, Stage, User
+from campaigns.models import (
+    Campaign,
+    CampaignStage,
+    Delivery,
+    Event,
+    Promotion,
+    Review,
+    Revision,
+    Rollout,
+    Run,
+    Stage,
+    User,
+)
 
 LARGEST_ID = 2**63 - 1
 

@@ -103,7 +103,11 @@ TEMPLATES = [
         "DIRS": [_APP.parent / "templates"] if _IN_CHECKOUT else [],
         "APP_DIRS": True,
         "OPTIONS": {
-            "builtins": ["campaigns.web.filters", "campaigns.web.fleet_filters", "template_partials.templatetags.partials"],
+            "builtins": [
+                "campaigns.web.filters",
+                "campaigns.web.fleet_filters",
+                "template_partials.templatetags.partials",
+            ],
             "context_processors": [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",

@@ -7,7 +7,7 @@ from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 from cryptography.hazmat.primitives.asymmetric.rsa import RSAPrivateKey
 from cryptography.hazmat.primitives.asymmetric.types import PrivateKeyTypes
-from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
+from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat, SSHPrivateKeyTypes
 from django.core.exceptions import ValidationError
 
 _BLOCK = re.compile(r"(-----BEGIN [A-Z ]*PRIVATE KEY-----)(.*?)(-----END [A-Z ]*PRIVATE KEY-----)", re.DOTALL)
@@ -38,7 +38,7 @@ def are_the_same(first: str, second: str) -> bool:
     return bool(keys[0].public_key() == keys[1].public_key())
 
 
-def _load(text: str) -> PrivateKeyTypes:
+def _load(text: str) -> PrivateKeyTypes | SSHPrivateKeyTypes:
     # A secret store may have indented it, or put spaces or \n in place of its line breaks.
     block = _BLOCK.search(text.replace("\\n", "\n"))
     if not block:

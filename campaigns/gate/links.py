@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from django.db.models import Count, Exists, F, Max, OuterRef, Q, QuerySet
 
@@ -13,7 +13,7 @@ T = TypeVar("T")
 WRITER = "key__writers__environment"
 
 
-def matched(reads: QuerySet[Read]) -> QuerySet[Read]:
+def matched(reads: QuerySet[Read]) -> QuerySet[Any]:
     """A row for each environment that one of them reads, whose id is `writer`. Reading one's own state is left out."""
     joined = reads.annotate(writer=F(WRITER), writer_repository=F(f"{WRITER}__repository"))
     return joined.filter(Q(writer__lt=F("environment")) | Q(writer__gt=F("environment")))

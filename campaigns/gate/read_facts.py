@@ -176,7 +176,7 @@ class _Stored:
             is_left=not is_own and (not campaign.is_open or bool(campaign.set_aside)),
             run_id=row.run_id,
             run_status=row.run__status if stands and (is_own or row.campaign_id not in self._building) else "",
-            planned_after=self._planned_after[row.run_id],
+            planned_after=self._planned_after[row.run_id] if row.run_id else set(),
             has_unresolved_read=row.environment_id in self._unresolved,
             has_unmatched_read=row.environment_id in self._unmatched,
             is_placed=row.environment_id not in self._unplaced,

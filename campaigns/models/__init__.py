@@ -29,6 +29,7 @@ from campaigns.models.sent_form import SentForm
 from campaigns.models.signing_key import SigningKey
 from campaigns.models.stage import Stage
 from campaigns.models.stamp import Stamp
+from campaigns.models.trial import Trial
 from campaigns.models.variable import Variable
 
 __all__ = [
@@ -87,6 +88,7 @@ __all__ = [
     "StateKey",
     "StoredChange",
     "StoredFootprint",
+    "Trial",
     "User",
     "Variable",
     "Worker",

@@ -37,6 +37,7 @@ class Job(models.Model):
         POLL = "poll"
         REPORT = "report"
         RULES = "rules"
+        FREEZE = "freeze"
 
     # These run plans, and so take one of a worker's plan slots.
     TAKE_A_PLAN_SLOT = frozenset({Kind.PLAN, Kind.DIAGNOSE, Kind.FIND_SAFE, Kind.PLAN_HEAD, Kind.DIAGNOSE_HEAD})

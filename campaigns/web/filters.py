@@ -77,6 +77,7 @@ _ACTION_TONES = {"delete": "bad", "replace": "bad", "move": "idle"}
 _SECTIONS = {
     "new_campaign": "campaigns",
     "source": "inventory",
+    "trials": "inventory",
     "": "campaigns",
     "overview": "campaigns",
     "runs": "campaigns",

@@ -7,8 +7,12 @@ from campaigns.web.views import (
     audit,
     campaign,
     comparisons,
+    connection,
     decisions,
     fixes,
+    fleet,
+    fleet_decisions,
+    fleet_targets,
     health,
     home,
     inventory,
@@ -19,6 +23,7 @@ from campaigns.web.views import (
     run,
     settings,
     targets,
+    trials,
     webhooks,
     workers,
 )
@@ -54,9 +59,25 @@ _campaign: list[URLPattern | URLResolver] = [
     path("reverse/", decisions.reverse, name="reverse_campaign"),
     path("stages/<slug:stage>/", include(_stage)),
 ]
+_fleet_stage = [
+    path("promote/", fleet_decisions.promote, name="promote_fleet"),
+    path("approve/", fleet_decisions.approve, name="approve_fleet"),
+    path("reject/", fleet_decisions.reject, name="reject_fleet"),
+    path("waive/", fleet_decisions.waive, name="waive_fleet"),
+]
+_fleet: list[URLPattern | URLResolver] = [
+    path("", fleet.fleet, name="fleet"),
+    path("evidence/", fleet.evidence, name="fleet_evidence"),
+    path("targets/", fleet_targets.retarget, name="retarget_fleet"),
+    path("set-aside/", fleet_decisions.set_aside, name="set_aside"),
+    path("take-back/", fleet_decisions.take_back, name="take_back"),
+    path("abandon/", fleet_decisions.abandon, name="abandon_fleet"),
+    path("stages/<slug:stage>/", include(_fleet_stage)),
+]
 _repository = [
     path("", repositories.repository, name="repository"),
     path("edit/", repositories.edit, name="edit_repository"),
+    path("connection/", connection.connection, name="connection"),
     path("scan/", repositories.rescan, name="rescan"),
     path("workspaces/", repositories.find_workspaces, name="find_workspaces"),
     path("remove/", repositories.remove, name="remove_repository"),
@@ -80,6 +101,12 @@ _comparison = [
     path("plan-again/", comparisons.plan_again, name="plan_comparison"),
     path("allow/", comparisons.allow, name="allow_comparison"),
     path("diagnoses/<int:diagnosis>/fix/", comparisons.fix, name="comparison_fix"),
+]
+_trials = [
+    path("", trials.index, name="trials"),
+    path("new/", trials.new, name="new_trial"),
+    path("<int:pk>/", trials.trial, name="trial"),
+    path("<int:pk>/stop/", trials.stop, name="stop_trial"),
 ]
 _rules = [
     path("", rules.index, name="rules"),
@@ -124,6 +151,8 @@ urlpatterns = [
     path("overview/", overview.overview, name="overview"),
     path("campaigns/new/", targets.choose_repository, name="choose_repository"),
     path("campaigns/<int:pk>/", include(_campaign)),
+    path("fleets/new/", fleet_targets.new_fleet, name="new_fleet"),
+    path("fleets/<int:pk>/", include(_fleet)),
     path("runs/<int:pk>/", run.run, name="run"),
     path("runs/<int:pk>/log/", run.log, name="run_log"),
     path("pull-requests/<int:pk>/", pull_requests.pull_request, name="pull_request"),
@@ -132,6 +161,7 @@ urlpatterns = [
     path("comparisons/<int:pk>/", include(_comparison)),
     path("comparisons/runs/<int:pk>/", comparisons.run, name="comparison_run"),
     path("comparisons/runs/<int:pk>/log/", comparisons.log, name="comparison_run_log"),
+    path("trials/", include(_trials)),
     path("inventory/", inventory.matrix, name="inventory"),
     path("inventory/refresh/", inventory.refresh, name="refresh_versions"),
     path("repositories/", repositories.index, name="repositories"),

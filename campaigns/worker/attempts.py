@@ -24,6 +24,7 @@ from campaigns.worker.handlers import (
     diagnose_head,
     find_safe,
     follow,
+    freeze,
     notify,
     plan,
     plan_head,
@@ -34,6 +35,7 @@ from campaigns.worker.handlers import (
     report,
     revise,
     scan,
+    try_rights,
 )
 from campaigns.worker.handlers import release_notes as release_notes_handler
 from campaigns.worker.handlers import rules as rules_handler
@@ -44,6 +46,7 @@ from campaigns.workflow import (
     audits,
     comparison_runs,
     comparisons,
+    connections,
     deliveries,
     diagnoses,
     fixes,
@@ -54,6 +57,7 @@ from campaigns.workflow import (
     reports,
     revisions,
     runs,
+    trials,
     versions,
     workspaces,
 )
@@ -83,6 +87,7 @@ HANDLERS: dict[str, Handler] = {
     Job.Kind.VERSIONS: Handler(versions_handler.perform, versions.fail),
     Job.Kind.RULES: Handler(rules_handler.perform, openings.fail),
     Job.Kind.WORKSPACES: Handler(workspaces_handler.perform, workspaces.fail),
+    Job.Kind.TRY_RIGHTS: Handler(try_rights.perform, connections.fail),
     Job.Kind.CHECK_CHAIN: Handler(check_chain.perform, audits.fail_check),
     Job.Kind.PREVIEW: Handler(preview.perform, preview.fail),
     Job.Kind.REVISE: Handler(revise.perform, revisions.fail),
@@ -93,6 +98,7 @@ HANDLERS: dict[str, Handler] = {
     Job.Kind.READ_FIX: Handler(read_fix.perform, fixes.fail_reading),
     Job.Kind.POLL: Handler(poll.perform, polls.fail),
     Job.Kind.REPORT: Handler(report.perform, reports.fail),
+    Job.Kind.FREEZE: Handler(freeze.perform, trials.fail),
     Job.Kind.COMPARE: Handler(compare.perform, comparisons.fail),
     Job.Kind.RECHECK: Handler(recheck.perform, comparisons.fail_recheck),
     Job.Kind.PLAN_HEAD: Handler(plan_head.perform, comparison_runs.fail, comparison_runs.put_back),

@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from campaigns.models import Preview, SentForm, Worker
 from campaigns.models.job import SHORT_QUEUE
-from campaigns.workflow import audits, looks, openings, polls, reports, retention, versions
+from campaigns.workflow import audits, looks, openings, polls, reports, retention, trials, versions
 
 _KEPT_FOR = timedelta(days=1)
 _LOOKS = "lockstep.schedule_looks"
@@ -27,6 +27,7 @@ def chores() -> dict[str, tuple[Callable[[], None], int]]:
         "lockstep.schedule_polls": (polls.schedule, settings.FOLLOW_SECONDS),
         "lockstep.retry_refused_reports": (reports.retry_refused, 600),
         "lockstep.prune_comparisons": (retention.prune, 3600),
+        "lockstep.prune_trials": (trials.prune, 3600),
         "lockstep.tidy": (tidy, 600),
     }
 

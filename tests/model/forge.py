@@ -1,4 +1,4 @@
-"""A forge in memory, over the estate's git. It protects nothing, and notes each merge that it should have been spared."""
+"""A forge in memory, over the estate's git. It protects nothing, and notes each merge that was not due."""
 
 import subprocess
 from dataclasses import replace

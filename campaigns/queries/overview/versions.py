@@ -91,8 +91,8 @@ class _Ids(Aggregate):
     template = "STRING_AGG(%(expressions)s::text, ',')"
     output_field = TextField()
 
-    def as_sqlite(self, *arguments: Any, **options: Any) -> Any:
-        return self.as_sql(*arguments, template="GROUP_CONCAT(%(expressions)s)", **options)
+    def as_sqlite(self, compiler: Any, connection: Any, **options: Any) -> Any:
+        return self.as_sql(compiler, connection, template="GROUP_CONCAT(%(expressions)s)", **options)
 
 
 def load(stages: Sequence[Stage]) -> Versions:

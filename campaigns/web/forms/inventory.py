@@ -19,9 +19,7 @@ class InventoryForm(forms.Form):
         Repository.objects.filter(archived_at=None).only("name"), required=False, empty_label="All"
     )
     kind = forms.ChoiceField(required=False, choices=[("", "All"), *KINDS])
-    rows = forms.ChoiceField(
-        required=False, choices=[("", "Across repositories"), ("repository", "By repository")]
-    )
+    rows = forms.ChoiceField(required=False, choices=[("", "Across repositories"), ("repository", "By repository")])
     only = forms.ChoiceField(
         required=False, label="Show", choices=[("", "All"), ("skewed", "Only skewed"), ("behind", "Only behind")]
     )

@@ -56,7 +56,9 @@ class UpgradesForm(forms.Form):
     init_upgrade = forms.BooleanField(required=False, label="Everything that the constraints allow (init -upgrade)")
     downgrade = forms.BooleanField(required=False, label="Move pins that are above the target down to it")
 
-    def __init__(self, repositories: Sequence[Repository], data: Any, *, current: Iterable[Upgrade] = (), add: str = "") -> None:
+    def __init__(
+        self, repositories: Sequence[Repository], data: Any, *, current: Iterable[Upgrade] = (), add: str = ""
+    ) -> None:
         """`add` is KIND:SOURCE=TARGET, from a link in the inventory or an offer in the preview."""
         super().__init__(None if data is None else data.copy())
         self.sources = sources.in_use(repositories)

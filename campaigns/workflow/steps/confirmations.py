@@ -59,7 +59,7 @@ def _due_soon_after_the_merge(
     return {
         pk: campaign
         for pk, campaign, merged, ended in planned.values_list("pk", "campaign", "passage__merged_at", "run__ended_at")
-        if now - ended >= max(shortest, ended - merged)
+        if merged and ended and now - ended >= max(shortest, ended - merged)
     }
 
 

@@ -1,5 +1,7 @@
 """The only place that writes a promotion, and decides which files it lets out."""
 
+from typing import Any
+
 from django.utils.text import slugify
 
 from campaigns import jobs
@@ -25,6 +27,7 @@ def promote(facts: Facts, gate: Gate, *, by: User | None) -> Promotion:
     runs = [rollout.run.pk for rollout in gate.tested if rollout.run]
     bulk.insert(Promotion.runs.through, [{"run_id": pk} for pk in runs], promotion_id=promotion.pk)
     promotion.reviews.set(gate.reviews)
+    readers: dict[str, Any] = {"readers": facts.order_of_readers(stage).detail} if facts.reads.has_readers else {}
     chain.record(
         "stage.promoted",
         promotion,
@@ -38,7 +41,7 @@ def promote(facts: Facts, gate: Gate, *, by: User | None) -> Promotion:
         runs=runs,
         reviews=[review.pk for review in gate.reviews],
         delivered_untested=[str(rollout) for rollout in gate.untested],
-        **{"readers": facts.order_of_readers(stage).detail} if facts.reads.has_readers else {},
+        **readers,
     )
     unblocked = [rollout for rollout in facts.let_out_by(stage) if rollout.files]
     deliveries: dict[int, int] = {}

@@ -251,9 +251,10 @@ def test_a_worker_that_dies_at_the_merge_leaves_one_merge_on_record(on_gitea, mo
             merge(*arguments)
         raise Killed
 
-    with monkeypatch.context() as patched, pytest.raises(Killed):
+    with monkeypatch.context() as patched:
         patched.setattr(Gitea, "merge", die)
-        it.look_until(have_ended)
+        with pytest.raises(Killed):
+            it.look_until(have_ended)
     Job.objects.all().delete()  # worse than a lease that runs out: the next look must do by itself
     it.look_until(have_ended)
     [event] = it.events(campaign, "pull_request.merged")

@@ -96,7 +96,9 @@ def test_one_bundle_holds_every_campaign_and_verifies(promoted, download):
 
 def test_an_edit_of_any_campaign_is_found(promoted, download):
     target = f"campaigns/{promoted.members[1].pk}/reviews.json"
-    path = download(promoted, lambda name, content: content.replace(b"Intended", b"Harmless") if name == target else content)
+    path = download(
+        promoted, lambda name, content: content.replace(b"Intended", b"Harmless") if name == target else content
+    )
     assert verification.verify(path).faults == [f"{target!r} was edited: its SHA-256 is not the manifest's."]
 
 

@@ -18,7 +18,9 @@ def heard(settings):
     names = {url: name for name, url in notify_addresses.endpoints().items()}
 
     def headlines(url=EVERYTHING):
-        return [each.title.partition(":")[0] for each in Notification.objects.filter(endpoint=names[url]).order_by("pk")]
+        return [
+            each.title.partition(":")[0] for each in Notification.objects.filter(endpoint=names[url]).order_by("pk")
+        ]
 
     return headlines
 

@@ -7,10 +7,11 @@ import pytest
 from django.db import transaction
 from django.urls import URLResolver, get_resolver
 
-from campaigns.models import Delivery, Event, Role, Rule, Scope, Stage, Variable
+from campaigns.models import Campaign, Delivery, Event, Fleet, Role, Rule, Scope, Stage, Variable
 from campaigns.workflow import people
 from tests.support.compared import red_run
 from tests.support.staged import person
+from tests.support.trials import trial_of
 
 ROLES = [role.value for role in Role]
 PUBLIC, ANYONE = {None, *ROLES}, set(ROLES)
@@ -56,6 +57,40 @@ ROUTES = {
     "POST campaigns/<int:pk>/stages/<slug:stage>/reject/": APPROVER,
     "POST campaigns/<int:pk>/stages/<slug:stage>/waive/": APPROVER,
     "POST campaigns/<int:pk>/stages/<slug:stage>/exclude/": APPROVER,
+    "GET,POST fleets/new/": OPERATOR,
+    "GET fleets/<int:pk>/": ANYONE,
+    "GET fleets/<int:pk>/evidence/": AUDITOR,
+    "GET,POST fleets/<int:pk>/targets/": OPERATOR,
+    "POST fleets/<int:pk>/set-aside/": APPROVER,
+    "POST fleets/<int:pk>/take-back/": APPROVER,
+    "POST fleets/<int:pk>/abandon/": OPERATOR,
+    "POST fleets/<int:pk>/stages/<slug:stage>/promote/": OPERATOR,
+    "POST fleets/<int:pk>/stages/<slug:stage>/approve/": APPROVER,
+    "POST fleets/<int:pk>/stages/<slug:stage>/reject/": APPROVER,
+    "POST fleets/<int:pk>/stages/<slug:stage>/waive/": APPROVER,
+    "GET api/v1/fleets": ANYONE,
+    "POST api/v1/fleets": OPERATOR,
+    "GET api/v1/fleets/<int:fleet_id>": ANYONE,
+    "GET api/v1/fleets/<int:fleet_id>/evidence": AUDITOR,
+    "POST api/v1/fleets/<int:fleet_id>/retarget": OPERATOR,
+    "POST api/v1/fleets/<int:fleet_id>/abandon": OPERATOR,
+    "POST api/v1/fleets/<int:fleet_id>/campaigns/<int:campaign_id>/set-aside": APPROVER,
+    "POST api/v1/fleets/<int:fleet_id>/campaigns/<int:campaign_id>/take-back": APPROVER,
+    "GET api/v1/fleets/<int:fleet_id>/stages/<slug:stage>": ANYONE,
+    "POST api/v1/fleets/<int:fleet_id>/stages/<slug:stage>/promote": OPERATOR,
+    "POST api/v1/fleets/<int:fleet_id>/stages/<slug:stage>/approve": APPROVER,
+    "POST api/v1/fleets/<int:fleet_id>/stages/<slug:stage>/reject": APPROVER,
+    "POST api/v1/fleets/<int:fleet_id>/stages/<slug:stage>/waive": APPROVER,
+    "GET trials/": ANYONE,
+    "GET,POST trials/new/": OPERATOR,
+    "GET trials/<int:pk>/": ANYONE,
+    "POST trials/<int:pk>/stop/": OPERATOR,
+    "GET api/v1/trials": ANYONE,
+    "POST api/v1/trials": OPERATOR,
+    "GET api/v1/trials/<int:trial_id>": ANYONE,
+    "POST api/v1/trials/<int:trial_id>/stop": OPERATOR,
+    "GET,POST repositories/<int:pk>/connection/": ADMIN,
+    "GET api/v1/environments/<int:pk>/readers": ANYONE,
     "GET runs/<int:pk>/": ANYONE,
     "GET runs/<int:pk>/log/": ANYONE,
     "GET repositories/<int:pk>/pull-requests/": ANYONE,
@@ -222,6 +257,8 @@ def address(staged, operator):
     people.issue_token("other", [Scope.READ], timedelta(days=1), by=operator)
     rollout = it.rollout("dev")
     compared = red_run(rollout.environment, pk=rollout.run_id)
+    fleet = Fleet.objects.create(created_by=operator)
+    Campaign.objects.filter(pk=it.pk).update(fleet=fleet)
     values = {
         "campaigns": it.pk,
         "revisions": 1,
@@ -243,6 +280,8 @@ def address(staged, operator):
         "requests": it.repository.pull_requests.create(number=1).pk,
         "comparisons": compared.comparison_id,
         "diagnoses": compared.diagnosis_id,
+        "trials": trial_of(compared, operator).pk,
+        "fleets": fleet.pk,
     }
 
     def fill(route):

@@ -80,7 +80,8 @@ def test_one_commit_is_planned_everywhere_and_what_the_budget_left_never_passes(
     assert "<b>change" not in client.get(trial.get_absolute_url()).text + client.get("/trials/").text
     started, frozen = Event.objects.filter(kind__startswith="trial.").order_by("pk")
     assert (started.actor, len(started.data["environments"]), frozen.data["commit"]) == ("admin", 3, commit)
-    assert not (Campaign.objects.exists() or Delivery.objects.exists())
+    assert not Campaign.objects.exists()
+    assert not Delivery.objects.exists()
 
     it.results = {
         "dev": destructive("module.app.a.b[0]", "module.app.a.b[1]"),
