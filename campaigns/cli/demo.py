@@ -29,6 +29,7 @@ def demo(port: int) -> None:
         settings.WALL = Wall(hidden=(*wall.hidden, home.parent), shown=(home / "sample",))
     host = Host(home=home, settings=runner_settings.host_settings(), progress=lambda line: click.echo(line, err=True))
     built = sample.build(home / "sample", host)
+    sample.add_shop(built, host)
     sample.add_live(built, host)
     os.environ["TF_CLI_CONFIG_FILE"] = str(built.cli_configuration)
     startup.leave_callers_folder()
@@ -36,6 +37,7 @@ def demo(port: int) -> None:
 
     passwords = seed.accounts()
     seed.start_campaigns(built, host)
+    seed.add_rule(built)
     click.echo(f"Lockstep is at {server.address(listener)}")
     for name, password in passwords.items():
         click.echo(f"Sign in: {name} {password}")

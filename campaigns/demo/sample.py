@@ -36,6 +36,14 @@ class Sample:
         return f"git::{(self.folder / 'queue').as_uri()}"
 
     @property
+    def labels(self) -> str:
+        return f"git::{(self.folder / 'labels').as_uri()}"
+
+    @property
+    def shop_remote(self) -> Path:
+        return self.folder / "shop.git"
+
+    @property
     def live_remote(self) -> Path:
         return self.folder / "live.git"
 
@@ -46,6 +54,10 @@ class Sample:
     @property
     def cli_configuration(self) -> Path:
         return self.folder / "cli.tfrc"
+
+    def state(self, name: str) -> str:
+        """Its path, quoted for HCL."""
+        return json.dumps(str(self.folder / "states" / f"{name}.tfstate"), ensure_ascii=False)
 
 
 def build(folder: Path, host: Host) -> Sample:
@@ -67,14 +79,37 @@ def build(folder: Path, host: Host) -> Sample:
             add_provider(folder / "mirror", source, version, host)
     _release(sample, folder / "service", sources.SERVICE_RELEASES)
     _release(sample, folder / "queue", sources.QUEUE_RELEASES)
+    _release(sample, folder / "labels", sources.LABELS_RELEASES)
     work = folder / "platform"
     _write(work, {".gitignore": ".terraform/\n", ".opentofu-version": f"{ENGINE.version}\n"})
     for name in sources.ENVIRONMENTS:
         host.progress(f"Applying the sample's {name} environment")
-        _apply(sample, engine, work / "envs" / name)
+        main = sources.MAIN.substitute(
+            service=sample.service, queue=sample.queue, labels=sample.labels, environment=name
+        )
+        versions = sources.VERSIONS.substitute(state=sample.state(name))
+        _apply(sample, engine, work / "envs" / name, {"versions.tf": versions, "main.tf": main})
     _commit(sample, work, "Describe the four environments")
     _publish(sample, work, sample.remote)
     return sample
+
+
+def add_shop(sample: Sample, host: Host) -> None:
+    """Adds the repository that reads the platform's outputs, unless it is there."""
+    if sample.shop_remote.exists():
+        return
+    work, engine = sample.folder / "shop", find_engine(ENGINE, host)
+    shutil.rmtree(work, ignore_errors=True)
+    if not (sample.folder / "labels").exists():  # a sample that an earlier release built
+        _release(sample, sample.folder / "labels", sources.LABELS_RELEASES)
+    _write(work, {".gitignore": ".terraform/\n", ".opentofu-version": f"{ENGINE.version}\n"})
+    host.progress("Applying the sample's shop")
+    for name in sources.ENVIRONMENTS:
+        states = {"state": sample.state(f"shop-{name}"), "platform_state": sample.state(name)}
+        main = sources.SHOP.substitute(states, labels=sample.labels, environment=name)
+        _apply(sample, engine, work / "envs" / name, {"main.tf": main})
+    _commit(sample, work, "Describe the shop")
+    _publish(sample, work, sample.shop_remote)
 
 
 def add_live(sample: Sample, host: Host) -> None:
@@ -121,10 +156,8 @@ def _publish(sample: Sample, work: Path, remote: Path) -> None:
     incoming.rename(remote)
 
 
-def _apply(sample: Sample, engine: Path, root: Path) -> None:
-    state = json.dumps(str(sample.folder / "states" / f"{root.name}.tfstate"), ensure_ascii=False)
-    main = sources.MAIN.substitute(service=sample.service, queue=sample.queue, environment=root.name)
-    _write(root, {"versions.tf": sources.VERSIONS.substitute(state=state), "main.tf": main})
+def _apply(sample: Sample, engine: Path, root: Path, files: dict[str, str]) -> None:
+    _write(root, files)
     _run(sample, root, str(engine), "init", "-input=false", "-no-color")
     _run(sample, root, str(engine), "apply", "-input=false", "-no-color", "-auto-approve")
     shutil.rmtree(root / ".terraform")

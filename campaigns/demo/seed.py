@@ -1,13 +1,13 @@
-"""The demo's accounts and campaigns, made through the same workflow as anyone's."""
+"""The demo's accounts, campaigns and rule, made through the same workflow as anyone's."""
 
 import secrets
 from datetime import timedelta
 from pathlib import Path
 
 from campaigns.demo.sample import Sample
-from campaigns.models import Repository, Role, Scope, Stage, User
+from campaigns.models import Repository, Role, Rule, Scope, Stage, User
 from campaigns.worker.handlers import scan
-from campaigns.workflow import campaigns, people, repositories
+from campaigns.workflow import campaigns, people, repositories, rules
 from runners.host import Host
 from runners.source.upgrades import parse_upgrade
 from runners.spec import Upgrade, UpgradeKind
@@ -44,6 +44,14 @@ def start_campaigns(sample: Sample, host: Host) -> None:
     live = {"Upgrade the Terragrunt catalog to v1.1.0": [parse_upgrade(UpgradeKind.MODULE, sample.catalog, "v1.1.0")]}
     _start(sample.remote, platform, host)
     _start(sample.live_remote, live, host)
+    _start(sample.shop_remote, {}, host)
+
+
+def add_rule(sample: Sample) -> None:
+    """It opens a fleet over the platform and the shop, as soon as the worker has listed the releases."""
+    if not Rule.objects.exists():
+        rule = Rule(name="labels", sources=[sample.labels], up_to=Rule.Step.MINOR, min_age_hours=0)
+        rules.create(rule, by=User.objects.get(username="admin"))
 
 
 def _start(remote: Path, upgrades_by_title: dict[str, list[Upgrade]], host: Host) -> None:

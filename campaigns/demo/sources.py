@@ -67,6 +67,31 @@ QUEUE_RELEASES = {
     "v2.0.0": {"main.tf": _QUEUE.substitute(null=">= 3.3.0", more="")},
 }
 
+_LABELS = Template("""\
+variable "environment" {
+  type = string
+}
+$more
+output "tags" {
+  value = $tags
+}
+""")
+_EXTRA = """
+variable "extra" {
+  type    = map(string)
+  default = {}
+}
+"""
+_TAGS = "{ environment = var.environment }"
+# The second release is harmless. The demo's rule takes it.
+LABELS_RELEASES = {
+    "v1.0.0": {"main.tf": _LABELS.substitute(more="", tags=_TAGS)},
+    "v1.1.0": {
+        "main.tf": _LABELS.substitute(more=_EXTRA, tags=f"merge(var.extra, {_TAGS})"),
+        "CHANGELOG.md": "# Changelog\n\n## v1.1.0\n\n- The new input `extra` adds tags of your own.\n",
+    },
+}
+
 VERSIONS = Template("""\
 terraform {
   backend "local" {
@@ -98,10 +123,44 @@ module "queue" {
   force_destroy = true
 }
 
+module "labels" {
+  source      = "$labels?ref=v1.0.0"
+  environment = "$environment"
+}
+
+output "tags" {
+  value = module.labels.tags
+}
+
 # Replaced in every plan, so this environment never plans clean.
 resource "null_resource" "warm_cache" {
   triggers = {
     always_run = timestamp()
+  }
+}
+""")
+
+SHOP = Template("""\
+terraform {
+  backend "local" {
+    path = $state
+  }
+}
+
+data "terraform_remote_state" "platform" {
+  backend = "local"
+  config  = { path = $platform_state }
+}
+
+module "labels" {
+  source      = "$labels?ref=v1.0.0"
+  environment = "$environment"
+}
+
+resource "terraform_data" "storefront" {
+  input = {
+    platform = data.terraform_remote_state.platform.outputs
+    tags     = module.labels.tags
   }
 }
 """)

@@ -21,7 +21,7 @@ def start(installation):
 def first_verdicts(demo, client):
     def verdicts():
         found = [run["verdict"] for run in client.get("/api/v1/runs").json()["items"]]
-        return len(found) >= 5 and all(found) and set(found)
+        return len(found) >= 7 and all(found) and set(found)
 
     return demo.wait_until(verdicts, "the first verdicts")
 
@@ -52,11 +52,18 @@ def test_demo_reaches_its_verdicts_is_mended_by_its_fixes_and_is_reused_when_run
     (home / "packages").symlink_to(CACHE / "packages")
     demo, client = start(installation)
     assert first_verdicts(demo, client) >= {"preexisting_only", "destructive", "no_changes"}
+    (fleet,) = client.get("/api/v1/fleets").json()["items"]
+    assert (fleet["created_by"], len(fleet["campaign_ids"])) == ("rule:labels", 2)
     assert_pages_work(demo, client)
     assert demo.output.splitlines()[-1].startswith("API token: ")
     admin = sign_in(installation.url, *re.search(r"Sign in: (\S+) (\S+)", demo.output).groups())
     use_the_fix(admin, "Upgrade the service module to v2.0.0", "was renamed to module.service.random_pet.agent_host")
     use_the_fix(admin, "Upgrade the queue module to v2.0.0, with the null provider", "no longer has the input")
+    shop = client.get("/api/v1/repositories").json()["items"][-1]
+    reader = client.get("/api/v1/environments", params={"repository": shop["id"]}).json()["items"][0]
+    admin.page.goto(f"/environments/{reader['id']}/")
+    admin.sees("data.terraform_remote_state.platform")
+    admin.sees("dev in platform")
     admin.page.goto("about:blank")
     runs = client.get("/api/v1/runs").json()
     demo.stop()
