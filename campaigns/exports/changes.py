@@ -66,6 +66,7 @@ class Change(Struct, kw_only=True):
     windows: str
     merge_asked_at: datetime | None = None
     merged_by: str = ""
+    fleet_id: int | None
 
 
 COLUMNS = Change.__struct_fields__
@@ -82,6 +83,8 @@ def report(selection: Selection) -> Iterator[Change]:
     promotions = Promotion.objects.filter(selection.period("created_at"))
     if selection.campaign:
         promotions = promotions.filter(stage__campaign=selection.campaign)
+    if selection.fleet:
+        promotions = promotions.filter(stage__campaign__fleet=selection.fleet)
     for pk in sorted(set(promotions.values_list("stage__campaign", flat=True))):
         with snapshot():
             changes = of_campaign(Campaign.objects.select_related("repository", "created_by", "rule").get(pk=pk))
@@ -144,6 +147,7 @@ class _History:
         self.current[rollout.pk] = change = Change(
             campaign_id=self.campaign.pk,
             campaign=self.campaign.title,
+            fleet_id=self.campaign.fleet_id,
             repository=self.campaign.repository.name,
             environment_id=rollout.environment_id,
             environment=footprint.name,

@@ -35,6 +35,10 @@ class Line:
     fingerprints: list[Collection[str]] = field(default_factory=list)
 
     @property
+    def has_more_places(self) -> bool:
+        return self.environments > len(self.places)
+
+    @property
     def key(self) -> str:
         """Names it in a waiver. The evidence digests say in which environments."""
         return digest(self.action, self.subject, self.is_waived)[:32]

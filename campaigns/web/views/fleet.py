@@ -47,6 +47,7 @@ class Panel:
     review: Offer
     waiver: Offer
     promotion: Offer
+    comment: str  # of a review that was refused
 
 
 @page(Action.READ, ("GET", "HEAD"))
@@ -86,13 +87,14 @@ def render_fleet(request: Request, pk: int, refusal: str = "", status: int = 200
 
 
 def _panel(request: Request, stage: OpenStage) -> Panel:
-    user = request.user
+    user, typed = request.user, _typed(request)
     return Panel(
         stage=stage,
         lines=paged(request, stage.lines, _LINES_SHOWN, stage.name),
         review=Offer(stage.reviewable(user)),
         waiver=Offer(stage.waivable(user)),
         promotion=Offer(stage.promotable if access.may(user, Action.OPERATE) else {}),
+        comment=typed["comment"] if typed["stage"] == stage.name and typed["route"] != "waive_fleet" else "",
     )
 
 
