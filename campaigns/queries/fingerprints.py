@@ -77,21 +77,22 @@ def of(ids: Collection[int], *, with_fleets: bool = True) -> dict[int, Fingerpri
         stages.values_list(F("campaign_id"), *_columns(CampaignStage)), sorted(first.union(*rest, all=True))
     )
     reviews = Review.objects.filter(stage__campaign__in=ids).order_by("pk")
-    campaigns = list(Campaign.objects.filter(pk__in=ids).values_list("pk", *_columns(Campaign), *_REPOSITORY))
+    campaigns = list(Campaign.objects.filter(pk__in=ids).values_list("pk", "fleet", *_columns(Campaign), *_REPOSITORY))
+    in_fleets = {pk for pk, fleet, *_ in campaigns if fleet}
     now = timezone.now()
     others = _by_campaign(
         # The time of a recent look is left out, or every look would outdate all that is kept.
         [(*row, is_recent(seen_at, now) or seen_at) for *row, seen_at in campaigns],
         Campaign.shapers.through.objects.filter(campaign__in=ids).order_by("user").values_list("campaign", "user"),
         reviews.values_list("stage__campaign", "pk", "expires_at", "by__username"),
-        _writers(ids),
+        _writers(in_fleets),
     )
     progress = _by_campaign(sorted(_stamps("progress__campaign", ids)))
     # Someone without a grant can give no review that counts, whatever their roles are.
     grants = User.approves.through.objects.order_by("pk")
     approvers = grants.values_list("stage", "user", "user__username", "user__is_active", "user__roles")
     shared = digest(list(approvers), links.edition())
-    fleets = _holdups(ids) if with_fleets else {}
+    fleets = _holdups(in_fleets) if with_fleets else {}
     return {
         pk: Fingerprint(digest(rows[pk]), digest(progress[pk]), digest(others[pk], shared), fleets.get(pk, ""), now)
         for pk in ids

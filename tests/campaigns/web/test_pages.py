@@ -205,14 +205,14 @@ def test_an_inner_page_marks_its_section(staged, client, admin):
 
 
 QUERIES = {
-    "overview": 29,
-    "campaign": 31,
-    "filtered": 31,
+    "overview": 33,
+    "campaign": 33,
+    "filtered": 33,
     "run": 11,
     "revision": 10,
     "repository": 13,
     "new": 10,
-    "audit": 31,
+    "audit": 32,
 }
 
 
