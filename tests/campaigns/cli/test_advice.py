@@ -12,7 +12,11 @@ def test_a_shared_diagnosis_is_told_once_as_text_and_within_the_limit():
     advice = Advice(diagnosis=Diagnosis(kind=cause.kind, message="", environment="dev", causes=(cause,)))
     environments = [
         Checked(
-            name, EnvironmentSpec(name=name, path=name, engine=DEFAULT_ENGINE), RunResult.failure("No"), None, advice
+            name,
+            EnvironmentSpec(name=name, path=name, engine=DEFAULT_ENGINE),
+            RunResult.failure("No"),
+            None,
+            advice=advice,
         )
         for name in ("dev", "prod")
     ]
