@@ -22,14 +22,32 @@ class Repository(Schema):
     delivery_mode: str
     username: str
     known_hosts: str
+    forge: str
     api_url: str
     api_project: str
+    app_id: str
+    branch_prefix: str
+    commit_prefix: str
+    commit_email: str
+    signs_commits: bool
     created_at: datetime
     scanned_at: datetime | None
     scan_error: str
     workspaces_sought_at: datetime | None
     workspace_errors: list[str]
     archived_at: datetime | None
+
+
+class Right(Schema):
+    name: str
+    state: str = Field(description="granted, missing or unknown.")
+    detail: str
+    is_needed: bool = Field(description="By the repository's settings, as they were at the test.")
+
+
+class Connection(Schema):
+    tested_at: datetime | None = Field(alias="connection_tested_at", description="Null until the test has ended.")
+    rights: list[Right]
 
 
 class Unknown(Schema):

@@ -17,7 +17,7 @@ from campaigns.api.paging import ById
 from campaigns.forms.repositories import CommandForm, EnvironmentForm, RepositoryForm, VariableForm
 from campaigns.forms.stages import StageForm
 from campaigns.models import Command, Environment, Repository, Scope, Stage, User, Variable
-from campaigns.workflow import commands, environments, repositories, stages, variables, workspaces
+from campaigns.workflow import commands, connections, environments, repositories, stages, variables, workspaces
 from campaigns.workflow.transaction import change
 
 _ADMIN = Token(Scope.ADMINISTER)
@@ -55,6 +55,20 @@ def scan_repository(request: Request, pk: int) -> Status[Repository]:
     repository = get_object_or_404(Repository, pk=pk)
     repositories.rescan(repository, by=request.auth)
     return Status(202, repository)
+
+
+@router.post("repositories/{int:pk}/connection-test", response={202: schemas.Connection})
+def request_connection_test(request: Request, pk: int) -> Status[Repository]:
+    """Has a worker try each right. It changes nothing in git or on the forge."""
+    repository = get_object_or_404(Repository, pk=pk)
+    connections.request(repository, by=request.auth)
+    return Status(202, repository)
+
+
+@router.get("repositories/{int:pk}/connection-test", response=schemas.Connection)
+def read_connection_test(request: Request, pk: int) -> Repository:
+    """What the last test found. Saving the repository empties it."""
+    return get_object_or_404(Repository, pk=pk)
 
 
 @router.post("repositories/{int:pk}/workspaces", response={202: schemas.Repository})

@@ -149,12 +149,14 @@ def test_the_earlier_scopes_reach_no_set_up_or_recovery_route(staged):
     client = script(everyone, "read", "export", "operate", "review")
     scopes = {"Administer": "administer", "Recover": "recover"}
     values = {"campaign_id": it.pk, "pk": 1, "variable_id": 1, "command_id": 1, "delivery_id": 1, "stage": "dev"}
+    tried = 0
     for path, operations in client.get("/api/v1/openapi.json").json()["paths"].items():
         for method, operation in operations.items():
             if scope := scopes.get(operation["tags"][0]):
                 response = client.generic(method.upper(), path.format(**values))
                 assert (response.status_code, f"lacks the {scope} scope" in response.text) == (403, True), path
-    assert Event.objects.filter(kind="refused").count() == 31
+                tried += 1
+    assert Event.objects.filter(kind="refused").count() == tried > 30
 
 
 def test_a_command_is_set_replaced_and_removed(ask, staged):

@@ -23,9 +23,10 @@ def lacking(it, admin):
 
 def test_a_missing_right_is_named_on_the_page_and_in_the_api_and_nothing_changes(it, github, admin, read):
     api, refs = script(admin, "read", "administer"), it.git("for-each-ref")
-    path, page = f"/api/v1/repositories/{it.repository.pk}", f"/repositories/{it.repository.pk}/connection/"
+    path = f"/api/v1/repositories/{it.repository.pk}/connection-test"
+    page = f"/repositories/{it.repository.pk}/connection/"
     github.withheld = {"statuses", "merge"}
-    assert api.post(f"{path}/connection-test").status_code == 202
+    assert api.post(path).status_code == 202
     assert (github.requests, "A worker is trying" in read(page)) == ([], True)
     it.inline.work()
     missing = [

@@ -156,7 +156,9 @@ def test_an_odd_address_is_not_found(staged, client, admin, odd):
         for place in range(0 if route.startswith("api/") else route.count("<int:")):
             numbers = iter([*[str(it.pk)] * place, odd, "1"])
             path = re.sub(r"<int:\w+>", lambda _, numbers=numbers: next(numbers), route).replace("<slug:stage>", "dev")
-            assert client.generic(method, f"/{path}").status_code == 404, (method, route)
+            # A webhook's sender is not told which repositories there are.
+            expected = (403, 404) if route.startswith("webhooks/") else (404,)
+            assert client.generic(method, f"/{path}").status_code in expected, (method, route)
     names = "page", "line", "caused", "findings", "errors", "text", "state", "stage", "preview", "add", "repository"
     base, query = f"/repositories/{it.repository.pk}/", "&".join(f"{name}={odd}" for name in names)
     run, campaign = it.rollout("dev").run.get_absolute_url(), f"/campaigns/{it.pk}/"

@@ -90,6 +90,8 @@ ROUTES = {
     "GET api/v1/trials/<int:trial_id>": ANYONE,
     "POST api/v1/trials/<int:trial_id>/stop": OPERATOR,
     "GET,POST repositories/<int:pk>/connection/": ADMIN,
+    "GET api/v1/repositories/<int:pk>/connection-test": ADMIN,
+    "POST api/v1/repositories/<int:pk>/connection-test": ADMIN,
     "GET api/v1/environments/<int:pk>/readers": ANYONE,
     "GET runs/<int:pk>/": ANYONE,
     "GET runs/<int:pk>/log/": ANYONE,

@@ -16,6 +16,7 @@ from runners.host.scratch import scratch_folder
 from runners.host.wall import Access, Wall, kernel
 from runners.spec import Remote
 from tests.runners.host.wall.canaries import is_alive
+from tests.support.remotes import GitServer, serve
 from tests.support.servers import wait_for
 
 
@@ -120,14 +121,19 @@ def test_tmpdir_is_in_scratch_and_short_enough_for_a_socket(tmp_path):
     assert not Path(name).is_symlink()
 
 
-def test_git_gets_its_own_runs_token_and_no_other(host, scratch):
-    remote = Remote(url="https://git.example.test/platform.git", token="a-token")
-    script = f"echo url={remote.url} | git credential fill"
-    with git_environment({}, remote, host, scratch=scratch) as env:
-        assert "password=a-token" in shell(script, scratch, host, **env)
-    assert list(scratch.rglob("token")) == []
-    with git_environment({}, remote, host) as env:
-        assert shell(script, scratch, host, **env) is None
+def test_git_fetches_from_inside_and_can_read_no_token(host, scratch, sandbox):
+    head = sandbox.commit()
+    sandbox.publish()
+    with serve(GitServer(sandbox.root, "a-token")) as url:
+        remote = Remote(url=f"{url}/remote.git", token="a-token")
+        ask = f"echo url={remote.url} | git credential fill"
+        with git_environment({}, remote, host, scratch=scratch) as env:
+            assert head in shell(f"git ls-remote {remote.url}", scratch, host, **env)
+            assert shell(ask, scratch, host, **env) is None
+        # Lockstep's own git does hold the token, in a file that is outside the wall.
+        with git_environment({}, remote, host) as env:
+            assert "password=a-token" in subprocess.check_output(ask, shell=True, env=env, text=True)
+            assert shell(ask, scratch, host, **env) is None
 
 
 def test_nothing_outlives_a_worker_that_is_killed(host):
