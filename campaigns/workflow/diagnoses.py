@@ -58,14 +58,14 @@ def search(campaign: Campaign, run_id: int, position: int, *, by: User) -> None:
         searches.start(run, targets[position], by=by)
 
 
-def store_search(search_id: int, versions: list[str], tried: TriedRelease | None) -> None:
+def store_search(search_id: int, versions: list[str], tried: TriedRelease | None, note: str = "") -> None:
     """Stores one step of a search.
 
     One release is planned in each job, so that the strip fills as it goes and real runs get in between.
     """
     with change():
         found = ReleaseSearch.objects.get(pk=search_id)
-        found.versions = versions
+        found.versions, found.note = versions, note or found.note
         found.tried += [msgspec.to_builtins(tried)] if tried else []
         found.ended = len(found.tried) >= len(versions)
         found.save()

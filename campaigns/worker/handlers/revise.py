@@ -7,6 +7,7 @@ from django.conf import settings
 
 from campaigns import jobs
 from campaigns.models import BranchPatch, Campaign, Delivery, Job
+from campaigns.rules import admission
 from campaigns.worker import Store, nothing
 from campaigns.worker.patches import on_each_branch, require_users
 from campaigns.workflow import release_notes, revisions
@@ -50,6 +51,7 @@ def perform(campaign_id: int, host: Host) -> Store:
         shared,
     )
     _require_a_use(campaign, patches)
+    admission.require_aged_commits(campaign, resolution)
     built = {branch: Built(patch, moved_files(branch, patch.base_commit)) for branch, patch in patches.items()}
     orphaned = [delivery.pk for delivery in order.unmerged if _is_orphaned(delivery, patches, remote, host)]
     offers = {address: offered for patch in patches.values() for address, offered in patch.offers.items()}

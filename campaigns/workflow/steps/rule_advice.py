@@ -48,4 +48,4 @@ def _outcome(search: ReleaseSearch) -> str:
     name = short_name(search.target().source)
     if nearest := search.nearest_safe():
         return f"Nearest release of {name} that passes there: {nearest}."
-    return f"No nearby release of {name} passes there." if search.tried else ""
+    return f"No release of {name} that was tried passes there. {search.note}".strip() if search.tried else search.note

@@ -245,5 +245,5 @@ def test_a_search_that_fails_still_tells_people_and_is_not_repeated(red):
     diagnoses.store(red.diagnoses.get().pk, advice(Kind.RENAMED))
     diagnoses.fail_search(ReleaseSearch.objects.get().pk, "The registry is down.")
     (body,) = told()
-    assert "No nearby release" not in body
+    assert "that was tried" not in body
     assert ReleaseSearch.objects.count() == 1
