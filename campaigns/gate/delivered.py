@@ -7,13 +7,15 @@ from typing import Any
 
 from django.db.models import Max, Q
 
+from campaigns.gate import evidence, rows, timing
 from campaigns.gate import outline as outlines
-from campaigns.gate import rows, timing
 from campaigns.gate.checks import names
+from campaigns.gate.facts import Facts
 from campaigns.gate.outline import Outline
 from campaigns.gate.rows import RolloutRow
 from campaigns.models import CampaignStage, Delivery, Passage, PullRequest, Review, RolloutState
 from campaigns.models.stage import strictest
+from runners.words import counted
 
 
 @dataclass(frozen=True)
@@ -106,7 +108,7 @@ def next_step(known: Delivered) -> Step:
     if why := doubt(known):
         return Step(Move.WAIT, why)
     # Not for what rides along, which a new delivery would carry again.
-    if why := _fault_of(known.own) or _outdated(known) or _lost_waiver(known):
+    if why := _fault_of(known.own) or _outdated(known) or _lost_review(known, policy):
         return Step(Move.WITHDRAW, why)
     if why := _earlier_to_come(known) or _earlier_unproved(known, policy):
         return Step(Move.WAIT, why)
@@ -154,10 +156,21 @@ def _outdated(known: Delivered) -> str:
     return ""
 
 
-def _lost_waiver(known: Delivered) -> str:
-    waivers = known.delivery.promotion.reviews.filter(kind=Review.Kind.WAIVER)
-    if waivers.filter(expires_at__lte=known.outline.now).exists() or Review.objects.filter(ends__in=waivers).exists():
+def _lost_review(known: Delivered, policy: dict[str, Any]) -> str:
+    """The gate would not take these reviews today, though it did at the promotion."""
+    facts = Facts.of(known.outline, known.carried)
+    used = set(known.delivery.promotion.reviews.values_list("pk", flat=True))
+    counting = [
+        review
+        for review in evidence.in_force(facts, Review.Kind.APPROVAL, Review.Kind.WAIVER)
+        if review.pk in used
+        and (review.expires_at is None or review.expires_at > facts.now)
+        and not evidence.disqualification(facts, review.by, review.stage)
+    ]
+    if any(each.pk in used and each.kind == Review.Kind.WAIVER and each not in counting for each in facts.reviews):
         return "A waiver that it was promoted with has ended."
+    if sum(review.kind == Review.Kind.APPROVAL for review in counting) < policy["approvals"]:
+        return f"It no longer has the {counted(policy['approvals'], 'approval')} that {known.stage} needs."
     return ""
 
 

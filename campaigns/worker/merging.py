@@ -85,7 +85,7 @@ def _passed_checks(forge: Forge, known: Delivered) -> tuple[str, ...] | None:
     elif checks.passed:
         return checks.passed
     elif age < _PATIENCE:
-        merges.wait(delivery.pk, "No check has reported on it yet.")
+        merges.wait(delivery.pk, "No check has passed on it yet.")
     else:
-        merges.block(delivery.pk, "No check has reported on it. Start your pipeline, or merge it yourself.")
+        merges.block(delivery.pk, "No check has passed on it. Start your pipeline, or merge it yourself.")
     return None

@@ -42,7 +42,7 @@ from campaigns.delivery.forges.webhooks import Webhook, WebhookKind
 from campaigns.models.forge_address import Address
 from runners.forge_api import Api, Body, Refusal
 
-_STATES = {"success": CheckState.SUCCESS, "skipped": CheckState.SUCCESS, "pending": CheckState.PENDING}
+_STATES = {"success": CheckState.SUCCESS, "skipped": None, "pending": CheckState.PENDING}
 _EVENTS = {"push": WebhookKind.PUSH, "pull_request": WebhookKind.PULL_REQUEST, "status": WebhookKind.CHECK}
 _BEHIND = re.compile("head branch is behind", re.IGNORECASE)
 _MOST_SEARCHED = 500

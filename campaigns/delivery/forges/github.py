@@ -61,10 +61,12 @@ class _CheckRun(Struct):
     conclusion: str | None
 
     @property
-    def state(self) -> CheckState:
+    def state(self) -> CheckState | None:
         if self.status != "completed":
             return CheckState.PENDING
-        return CheckState.SUCCESS if self.conclusion in ("success", "neutral", "skipped") else CheckState.FAILURE
+        if self.conclusion in ("neutral", "skipped"):
+            return None
+        return CheckState.SUCCESS if self.conclusion == "success" else CheckState.FAILURE
 
 
 class _CheckRuns(Struct):

@@ -92,11 +92,12 @@ class _Status(Struct):
     allow_failure: bool = False
 
     @property
-    def state(self) -> CheckState:
+    def state(self) -> CheckState | None:
         if self.status in ("failed", "canceled"):
-            return CheckState.SUCCESS if self.allow_failure else CheckState.FAILURE
-        is_over = self.status in ("success", "skipped") or (self.status == "manual" and self.allow_failure)
-        return CheckState.SUCCESS if is_over else CheckState.PENDING
+            return None if self.allow_failure else CheckState.FAILURE
+        if self.status == "skipped" or (self.status == "manual" and self.allow_failure):
+            return None
+        return CheckState.SUCCESS if self.status == "success" else CheckState.PENDING
 
 
 class _Branch(Struct):

@@ -66,9 +66,10 @@ class Checks:
     failed: tuple[str, ...] = ()
 
     @classmethod
-    def of(cls, found: Iterable[tuple[str, CheckState]], without: Collection[str]) -> "Checks":
+    def of(cls, found: Iterable[tuple[str, CheckState | None]], without: Collection[str]) -> "Checks":
+        """A check with no state was skipped, or may fail. It holds nothing up, and vouches for nothing."""
         left_out = {without} if isinstance(without, str) else set(without)
-        kept = sorted({(name, state) for name, state in found if name not in left_out})
+        kept = sorted({(name, state) for name, state in found if state and name not in left_out})
 
         def named(wanted: CheckState) -> tuple[str, ...]:
             return tuple(name for name, state in kept if state == wanted)

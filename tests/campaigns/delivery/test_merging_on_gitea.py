@@ -110,7 +110,7 @@ def test_checks_that_are_absent_pending_or_failing_hold_the_merge(on_gitea):
         it.notice_branches()
         obstacles.append(latest().merge_obstacle)
     assert obstacles[:3] == [
-        "No check has reported on it yet.",
+        "No check has passed on it yet.",
         "It waits for the forge's checks: ci.",
         "A check failed on the forge: ci.",
     ]

@@ -3,7 +3,8 @@
 import pytest
 
 from campaigns.gate import delivered
-from campaigns.models import Delivery, PullRequest, Repository, Stage
+from campaigns.gate.checks import CheckName
+from campaigns.models import Delivery, PullRequest, Repository, Stage, User
 from campaigns.models import promotion as reported
 from campaigns.workflow import campaigns, deliveries, merges
 from tests.support.clock import HEADS
@@ -104,6 +105,36 @@ def test_a_waiver_that_has_expired_withdraws_it(merging, clock):
     it.waive("dev", "random_pet.name", days=1)
     dev = deliver(it, "dev")
     clock.look(it, hours=25)
+    assert outcome(dev) == "withdrawn: A waiver that it was promoted with has ended."
+
+
+@pytest.mark.parametrize("change", ["deactivated", "ungranted", "raised"])
+def test_an_approval_that_the_gate_would_no_longer_count_withdraws_it(merging, approver, change):
+    it = merging(approvals=1, promotes_itself=True)
+    plan(it)
+    it.approve("dev")
+    dev = Delivery.objects.get()
+    deliveries.attempt(dev.pk, TESTED, 0)
+    deliveries.succeed(dev.pk, TESTED, reported.PullRequest(dev.pk, "", Delivery.PullState.OPEN))
+    assert outcome(dev) == "merge"
+    if change == "deactivated":
+        User.objects.filter(pk=approver.pk).update(is_active=False)
+    elif change == "ungranted":
+        approver.approves.clear()
+    else:
+        Stage.objects.update(approvals=2)
+    assert outcome(dev).startswith("withdrawn: It no longer has the")
+    it.build()
+    plan(it)
+    assert (it.failing("dev"), Delivery.objects.count()) == ([CheckName.APPROVED], 1)
+
+
+def test_a_waiver_whose_author_has_left_withdraws_it(merging, approver):
+    it = merging()
+    plan(it, {"dev": destructive()})
+    it.waive("dev", "random_pet.name")
+    dev = deliver(it, "dev")
+    approver.approves.clear()
     assert outcome(dev) == "withdrawn: A waiver that it was promoted with has ended."
 
 

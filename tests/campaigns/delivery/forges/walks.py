@@ -47,6 +47,8 @@ def listing(server, forge):
 
 def statuses_and_checks(server, forge):
     assert forge.checks(HEAD).state is None
+    server.add_check(HEAD, "deploy", "skipped")
+    assert forge.checks(HEAD).state is None
     for name, state in ("lint", "success"), ("test", "pending"), ("scan", "failure"):
         server.add_check(HEAD, name, state)
     for _ in range(2):
