@@ -1,6 +1,5 @@
 """What a module's changelog gained between two releases. It is read as text, in whatever markup it is written."""
 
-import codecs
 import re
 from collections import Counter
 
@@ -47,9 +46,8 @@ def _not_among(lines: list[str], known: Counter[str]) -> list[str]:
 
 def _sections(data: bytes) -> list[tuple[str, list[str]]]:
     """Each release's heading with its lines. What comes before the first has an empty heading."""
-    is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     sections: list[tuple[str, list[str]]] = [("", [])]
-    for written in data.decode("utf-16" if is_wide else "utf-8-sig", errors="replace").splitlines():
+    for written in data.decode("utf-8-sig").splitlines():
         line = written.expandtabs(4).rstrip()
         if _LINK_DEFINITION.fullmatch(line):
             continue

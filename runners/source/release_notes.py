@@ -62,6 +62,8 @@ def with_changelog(note: ReleaseNote, old: Package, new: Package, scrub: Callabl
         text = scrub(changelog.gained(before, later.tree.read(file)))
     except RunnerError as error:
         return replace(note, changelog_error=scrub(str(error)))
+    except UnicodeDecodeError:
+        return replace(note, changelog_error="It is not saved as UTF-8 in both releases.")
     is_cut = len(text) > LONGEST_CHANGELOG
     return replace(note, changelog_file=file, changelog=text[:LONGEST_CHANGELOG], changelog_is_cut=is_cut)
 

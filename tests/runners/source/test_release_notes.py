@@ -25,12 +25,16 @@ def compare(repo):
     return note
 
 
-@pytest.mark.parametrize(
-    ("newline", "encoding"), [("\n", "utf-8"), ("\r\n", "utf-8-sig"), ("\r\n", "utf-16")], ids=["clean", "bom", "wide"]
-)
+@pytest.mark.parametrize(("newline", "encoding"), [("\n", "utf-8"), ("\r\n", "utf-8-sig")], ids=["clean", "bom"])
 def test_a_changelog_gives_its_new_releases_however_it_is_saved(newline, encoding):
     new = f"# Changelog\n\n{SECOND}\n\n{FIRST}[1.1.0]: https://example.test/2".replace("\n", newline)
     assert changelog.gained(f"# Changelog\n\n{FIRST}".encode(), new.encode(encoding)) == SECOND
+
+
+def test_a_changelog_in_another_encoding_is_named_as_such(tmp_path):
+    (tmp_path / "CHANGELOG.md").write_text(SECOND, "utf-16")
+    package = Package(Tree(tmp_path), ".")
+    assert "not saved as UTF-8" in release_notes.with_changelog(NOTE, package, package, str).changelog_error
 
 
 def test_a_line_added_under_an_old_heading_or_under_none_is_shown():
