@@ -11,7 +11,7 @@ from campaigns.errors import Refused
 from campaigns.gate import evidence, fleet_order, timing
 from campaigns.gate.facts import Facts
 from campaigns.gate.rows import RolloutRow, RunRow
-from campaigns.models import CampaignStage, Review, RolloutState
+from campaigns.models import CampaignStage, ExclusionKind, Review, RolloutState
 
 _NAMES_SHOWN = 3
 _CLOCKS_MAY_DIFFER = timedelta(minutes=5)
@@ -26,7 +26,7 @@ class CheckName(StrEnum):
     READERS = "Readers are planned after changed outputs"
     UNCHANGED = "The upgrade changes nothing"
     APPROVED = "Approved"
-    SOAKED = "Earlier stages have soaked"
+    SOAKED = "No soak time remains"
     WINDOW = "Inside a window"
 
 
@@ -126,6 +126,18 @@ def evaluate(facts: Facts, stage: CampaignStage) -> Gate:
             checks.append(Check(name, answer.passes, answer.detail))
     untested = [rollout for rollout in judged if rollout.exclusion and rollout.files]
     return Gate(stage, digest, checks, judged, tested, untested, stale, decisions, waivers, waived, needed, clock)
+
+
+def left_to_a_person(facts: Facts, gate: Gate) -> str:
+    """Why an open gate of a rule's campaign does not promote itself. Empty if it may.
+
+    A rule never excludes, so what it did not take gets no untested change unless a person has seen that.
+    """
+    decided = ExclusionKind.REVIEW, ExclusionKind.IGNORED
+    undecided = [rollout for rollout in gate.untested if rollout.exclusion_kind not in decided]
+    if facts.campaign.rule_id and gate.stage.promotes_itself and undecided and not gate.decisions:
+        return f"It does not promote itself, since it would deliver {names(undecided)} untested."
+    return ""
 
 
 def names(rollouts: Sequence[object]) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
 
-from campaigns.gate import coupling, fleet_order, outline, read_facts, read_order, rows
+from campaigns.gate import coupling, fleet_order, fleet_soak, outline, read_facts, read_order, rows
 from campaigns.gate.outline import Outline
 from campaigns.gate.rows import RolloutRow
 from campaigns.models import Campaign, CampaignStage, Review, User
@@ -19,6 +19,7 @@ class Facts(Outline):
     shapers: frozenset[int]
     grants: frozenset[tuple[int, int]]  # each person's id with that of a stage which they are granted
     holdups: list[fleet_order.Holdup] | None  # of its fleet; None unless it is in one that keeps in step
+    fleet_confirmations: fleet_soak.Confirmations
     reads: read_facts.ReadFacts
 
     @classmethod
@@ -46,6 +47,7 @@ class Facts(Outline):
             shapers[campaign_id].add(user_id)
         grants = frozenset(User.approves.through.objects.values_list("user", "stage"))
         holdups = fleet_order.of_each(campaigns)
+        confirmations = fleet_soak.of_each(outlines)
         reads = read_facts.of_each(outlines)
         return [
             cls(
@@ -58,6 +60,7 @@ class Facts(Outline):
                 shapers=frozenset(shapers[known.campaign.pk]),
                 grants=grants,
                 holdups=holdups.get(known.campaign.pk),
+                fleet_confirmations=confirmations.get(known.campaign.pk, {}),
                 reads=reads[known.campaign.pk],
             )
             for known in outlines

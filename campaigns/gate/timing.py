@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
+from campaigns.gate import fleet_order
 from campaigns.gate.facts import Facts
 from campaigns.models import CampaignStage, windows
 from runners.words import counted
@@ -50,11 +51,15 @@ def _soak(facts: Facts, stage: CampaignStage) -> Answer:
     length = counted(stage.soak_hours, "hour")
     # A held rollout is delivered with a later stage, so it cannot soak before this one.
     held = facts.held()
-    members = (rollout for each in facts.stages if each.position < stage.position for rollout in facts.members(each))
+    stages = [each for each in facts.stages if each.position < stage.position]
+    members = (rollout for each in stages for rollout in facts.members(each))
     earlier = [rollout for rollout in members if not rollout.exclusion and rollout.pk not in held]
     if not all(rollout.is_done for rollout in earlier):
         return Answer(False, f"The soak of {length} begins when the earlier stages are confirmed.")
+    if fleet_order.before(stage, facts.stages, facts.holdups or ()):
+        return Answer(False, f"The soak of {length} begins when the earlier stages are confirmed in every repository.")
     confirmed = [at for rollout in earlier if rollout.passage and (at := rollout.passage.confirmed_at)]
+    confirmed += [at for each in stages if each.stage_id and (at := facts.fleet_confirmations.get(each.stage_id))]
     if not confirmed:
         return Answer(True, "No earlier environment can be confirmed first, so nothing has soaked.")
     return soak_since(max(confirmed), stage.soak_hours, facts.now)

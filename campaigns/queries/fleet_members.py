@@ -96,7 +96,14 @@ def of(fleet_ids: Collection[int], *, kept: bool = True) -> dict[int, list[Membe
     present = fingerprints.of([row[0] for row in rows], with_fleets=False)
     failed = Delivery.objects.filter(status=Delivery.Status.FAILED, promotion__stage__campaign__fleet__in=fleet_ids)
     undelivered = set(failed.values_list("promotion__stage__campaign", flat=True))
-    versions = {pk: f"{present[pk]}-{pk in undelivered}-{name}-{mode}" for pk, _, _, name, mode in rows}
+    holdups = fleet_order.load(fleet_ids)
+    # A soak begins with the fleet's last confirmation, which moves its frontier.
+    soaking = set(campaigns.filter(stages__soak_hours__gt=0).values_list("fleet", flat=True))
+    frontiers = {fleet: fleet_order.frontier(holdups.get(fleet, [])) for fleet in soaking}
+    versions = {
+        pk: f"{present[pk]}-{pk in undelivered}-{name}-{mode}-{frontiers.get(fleet)}"
+        for pk, fleet, _, name, mode in rows
+    }
     known = {
         pk: old
         for pk, version in versions.items()
@@ -108,7 +115,6 @@ def of(fleet_ids: Collection[int], *, kept: bool = True) -> dict[int, list[Membe
             pk = facts.campaign.pk
             known[pk] = _member(replace(facts, holdups=None), granted, versions[pk], undelivered=pk in undelivered)
     _keep(known)
-    holdups = fleet_order.load(fleet_ids)
     found: dict[int, list[Member]] = {pk: [] for pk in fleet_ids}
     for pk, fleet, *_ in rows:
         found[fleet].append(_with_fleet_check(known[pk], holdups.get(fleet, [])))
@@ -135,8 +141,11 @@ def _with_fleet_check(member: Member, holdups: list[fleet_order.Holdup]) -> Memb
     if not (gate and found):
         return member
     why = fleet_order.sentence(found)
-    member = replace(member, gate=replace(gate, failing={**gate.failing, CheckName.FLEET: why}))
-    if member.situation.step != "promote":
+    # No soak has begun, so the end that was worked out without the fleet's check is too early.
+    failing = {name: detail for name, detail in gate.failing.items() if name != CheckName.SOAKED}
+    is_soaking = CheckName.SOAKED in gate.failing and member.situation.sentence.endswith(gate.failing[CheckName.SOAKED])
+    member = replace(member, gate=replace(gate, failing={**failing, CheckName.FLEET: why}))
+    if member.situation.step != "promote" and not is_soaking:
         return member
     cells = [replace(cell, state="waiting") if cell.stage == gate.stage else cell for cell in member.cells]
     return replace(member, situation=Situation("waiting", f"{gate.stage} waits. {why}"), cells=cells)

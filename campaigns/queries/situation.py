@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from campaigns import access
 from campaigns.access import Action
 from campaigns.gate import endings
-from campaigns.gate.checks import CheckName, Gate, names, unseen
+from campaigns.gate.checks import CheckName, Gate, left_to_a_person, names, unseen
 from campaigns.gate.facts import Facts
 from campaigns.gate.rows import RolloutRow
 from campaigns.models import Campaign, CampaignStage, DeliveryMode, Review, Run, User
@@ -142,7 +142,9 @@ def _at_the_gate(facts: Facts, gate: Gate) -> Situation:
     if not gate.passes(CheckName.APPROVED):
         return Situation("approval", f"{stage} {gate.outcome}. It waits for approval.", Action.REVIEW, "approve")
     if gate.is_open or gate.is_only_stale:
-        return Situation("ready", f"{stage} is ready to promote.", operator, "promote")
+        return Situation(
+            "ready", f"{stage} is ready to promote. {left_to_a_person(facts, gate)}".strip(), operator, "promote"
+        )
     return _before_a_confirmation(facts, gate)
 
 

@@ -114,6 +114,11 @@ def _promote(facts: Facts, gate: Gate) -> bool:
         reason = " ".join(check.detail for check in gate.failing) or "The evidence changed in the fresh plans."
         chain.record("refused", facts.campaign, by=by, attempt=f"promote {stage}", reason=reason)
     if stage.promotes_itself and gate.is_open:
+        if why := checks.left_to_a_person(facts, gate):
+            notices.announce(
+                facts.campaign, "Promotion needed", f"{stage} is ready. {why}", gate.digest, stage=stage.name
+            )
+            return False
         promotion_steps.promote(facts, gate, by=None)
         return True
     return False

@@ -6,10 +6,11 @@ import pytest
 
 from campaigns.errors import Refused
 from campaigns.gate.checks import CheckName
-from campaigns.models import CampaignStage, Event, Promotion, Repository, Stage
-from campaigns.queries import summaries
+from campaigns.models import Campaign, CampaignStage, Event, Notification, Promotion, Repository, Rule, Stage
+from campaigns.queries import fleet_members, summaries
 from campaigns.workflow import looks, stages
 from tests.support.clock import HEADS, MONDAY
+from tests.support.fleets import StagedFleet
 from tests.support.staged import destructive, freeze
 
 
@@ -29,6 +30,10 @@ def sentence(it):
 def with_dev_merged(staged, **policy):
     it = staged(["dev", "preview"])
     freeze(it.campaign.stages.filter(name="preview"), **policy)
+    return merge_dev(it)
+
+
+def merge_dev(it):
     plan(it)
     it.promote("dev")
     plan(it)
@@ -77,6 +82,48 @@ def test_a_soak_is_counted_from_the_confirmation_and_its_end_promotes(staged, cl
     assert looks.movable(Repository.objects.get(), HEADS) == []
     clock.look(it, minutes=1)
     assert promoted() == ["dev", "preview"]
+
+
+def test_a_fleet_soaks_from_its_last_confirmation_even_where_it_has_no_earlier_stage(operator, approver, clock):
+    it = early, late, alone = StagedFleet(operator, approver, ["dev", "preview"], ["dev", "preview"], ["preview"])
+    freeze(CampaignStage.objects.filter(name="preview"), promotes_itself=True, soak_hours=2)
+
+    def after(**time):
+        for member in it:
+            clock.look(member, **time)
+            time = {}
+        it.wake()
+        return [member.situation.sentence for member in fleet_members.of([it.pk])[it.pk]]
+
+    plan(merge_dev(early))
+    plan(alone)
+    merge_dev(late)
+    assert not any("ends on" in each for each in after(hours=1))
+    late.plan()
+    assert after() == after(minutes=119) == ["preview waits. The soak of 2 hours ends on 2031-01-06 at 09:00 UTC."] * 3
+    assert promoted() == ["dev"] * 2
+    after(minutes=1)
+    assert promoted() == ["dev"] * 2 + ["preview"] * 3
+
+
+@pytest.mark.parametrize(("stage", "is_by_rule", "expected"), [("dev", False, 1), ("dev", True, 0), ("prod", True, 1)])
+def test_what_a_rule_left_out_gets_no_untested_change_unless_a_person_saw_it(
+    staged, operator, settings, stage, is_by_rule, expected
+):
+    settings.NOTIFY_URLS = ["json://127.0.0.1/unused"]
+    names = [stage, f"{stage}-old"]
+    it = staged(names, left_out=names[1:], files={name: ["shared.tf"] for name in names})
+    if is_by_rule:
+        Campaign.objects.update(rule=Rule.objects.create(name="weekly", created_by=operator), created_by=None)
+    freeze(it.campaign.stages.all(), promotes_itself=True)
+    it.plan()
+    if stage == "prod":
+        it.approve("prod")
+    assert len(promoted()) == expected
+    if not expected:
+        assert sentence(it).endswith("It does not promote itself, since it would deliver dev-old untested.")
+        assert Notification.objects.get().title.startswith("Promotion needed")
+        assert it.promote("dev")
 
 
 def test_plans_that_expire_in_a_soak_are_made_again_once_and_in_time(staged, clock):

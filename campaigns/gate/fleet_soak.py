@@ -1,0 +1,32 @@
+"""When each stage was last confirmed anywhere in a fleet that keeps in step. Its soak times are counted from that."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import datetime
+
+from django.db.models import F, Max, Q
+
+from campaigns.gate.outline import Outline
+from campaigns.models import Passage
+
+Confirmations = dict[int, datetime]  # by the id of each stage in the settings
+
+
+def of_each(outlines: Sequence[Outline]) -> dict[int, Confirmations]:
+    """By the campaign's id. It asks nothing unless a stage of a fleet has a soak time."""
+    soaking = [known.campaign for known in outlines if any(stage.soak_hours for stage in known.stages)]
+    fleets = {campaign.pk: campaign.fleet_id for campaign in soaking if campaign.fleet_id}
+    passages = Passage.objects.filter(
+        # One that was held went out with a later stage, and must not start that stage's soak again elsewhere.
+        Q(delivery=None) | Q(delivery__promotion__stage=F("rollout__stage")),
+        rollout__campaign__fleet__in=set(fleets.values()),
+        rollout__campaign__fleet__in_step=True,
+        rollout__campaign__set_aside="",
+        rollout__exclusion="",
+        confirmed_at__isnull=False,
+    )
+    groups = passages.values_list("rollout__campaign__fleet", "rollout__stage__stage").order_by()
+    found: dict[int, Confirmations] = defaultdict(dict)
+    for fleet, stage, last in groups.annotate(Max("confirmed_at")):
+        found[fleet][stage] = last
+    return {pk: found[fleet] for pk, fleet in fleets.items()}
