@@ -32,7 +32,10 @@ class RuleTerms(Settings):
     schedule: Line = optional("Such as Mon-Thu 09:00-16:00 Europe/Berlin. Empty means any time.")
     skip: list[Line] = optional("Such as 5.1.0, 6.* or hashicorp/aws=5.1.0.")
     together: bool = optional("The sources' releases go in one campaign or fleet.")
-    init_upgrade: bool = optional("In place of sources: run init -upgrade once in each window of the schedule.")
+    init_upgrade: bool = optional(
+        "In place of sources: run init -upgrade once in each window of the schedule. "
+        "Neither up_to nor min_age_hours applies."
+    )
     max_open: int = optional("By default 5. A fleet counts as one.")
     enabled: bool = optional()
 
