@@ -28,7 +28,7 @@ class Branch:
         """`proposals` are the base branch's, whichever branch this is."""
         self.tree, self.renames, self.proposals = tree, renames, proposals
         self.stored_files = [variable for variable in variables if variable.kind == Variable.Kind.FILE]
-        self.inputs = scanned_reads.inputs_among(variables)
+        self.variables = variables
         self.by_digest = {discovery_digest(proposal): proposal for proposal in proposals}
         self.by_folder = defaultdict(list)
         for proposal in proposals:
@@ -133,8 +133,8 @@ class Branch:
         except RunnerError as error:
             return replace(reading, missing_because=str(error))
         state = known.state_in(self.tree) or known.state
-        inputs = [variable for variable in self.inputs if variable.applies_to(environment)]
-        states = scanned_reads.of(self.tree, known, found.kind, state, inputs)
+        applying = [variable for variable in self.variables if variable.applies_to(environment)]
+        states = scanned_reads.of(self.tree, known, found.kind, state, applying)
         known = known if state == known.state else replace(known, state=state)
         return replace(reading, known=known, root=root, described=found, states=states)
 

@@ -52,4 +52,6 @@ def _record(kind: str, variable: Variable, by: User) -> None:
     chain.record(kind, variable, by=by, environment=environment, variable_kind=variable.kind, scope=scope)
     if variable.kind == Variable.Kind.FILE and variable.repository.environments.listed().filter(missing=True).exists():
         jobs.enqueue(Job.Kind.SCAN, [variable.repository_id])  # this may be the file that one of them lacks
+    if variable.kind == Variable.Kind.BACKEND:
+        jobs.enqueue(Job.Kind.SCAN, [variable.repository_id])  # it may move a state that others read
     revision_steps.scope_changed(variable, f"The variable {variable} changed.")

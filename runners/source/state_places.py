@@ -41,6 +41,7 @@ _DEFAULTS = {
     "pg": {"schema_name": "terraform_remote_state"},
     "s3": {"workspace_key_prefix": "env:"},
 }
+PLACING = frozenset({name for names in (*PLACE.values(), *_DEFAULTS.values()) for name in names} | {"workspaces"})
 _URL = re.compile(r"(?:\w+://)?(?:.*@)?(?P<place>[^?#@]*)[^@]*", re.DOTALL)
 _CONNECTION_PLACE = re.compile(r"\b(?:host|port|dbname)\s*=\s*\S+")
 

@@ -1,5 +1,6 @@
 """The states whose outputs an environment reads, found without running anything."""
 
+import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 
 from msgspec.structs import replace
@@ -11,6 +12,7 @@ from runners.source.module_values import RootValues, blocks_of, instances
 from runners.source.modules import closure
 from runners.source.state_places import EXPRESSION, NotPlaced, place_of, unit_key
 from runners.source.terragrunt.evaluation import Scope, evaluate
+from runners.source.terragrunt.generated import generated_configuration
 from runners.source.terragrunt.layout import is_unit_path
 from runners.source.terragrunt.loading import load_unit
 from runners.source.terragrunt.terms import Body, Literal
@@ -20,6 +22,7 @@ from runners.source.tree import Tree, join, relative_to
 from runners.source.written import Written
 
 _NOT_INPUTS = ("source", "version", "count", "for_each", "providers", "depends_on")
+_READING_BLOCK = re.compile(rf'^\s*data\s+"?({"|".join(READING_TYPES)})"?\s+"?([\w-]+)', re.MULTILINE)
 
 
 def state_reads(
@@ -37,8 +40,9 @@ def _state_reads(tree: Tree, path: str, workspace: str, supplied: str, *var_file
         roots, inputs = [folder], None
         if is_unit_path(tree, folder):
             unit = load_unit(tree, folder)
-            found += _dependencies(unit)
-            roots = [module.folder for module in unit.local_modules] if unit.sources else [unit.folder]
+            found += *_dependencies(unit), *_generated(unit)
+            # Terragrunt copies the unit's own files in beside those of its source.
+            roots = [*(module.folder for module in unit.local_modules if unit.sources), unit.folder]
             inputs = member(unit.settings, "inputs")
         for root in roots:
             if root and _leads_to_a_read(tree, root):
@@ -63,6 +67,12 @@ def _dependencies(unit: Unit) -> Iterator[StateRead]:
                 line=each.line,
                 problem="" if each.path else "Its config_path is outside the repository, or known only in a run.",
             )
+
+
+def _generated(unit: Unit) -> Iterator[StateRead]:
+    for file, text in generated_configuration(unit):
+        for kind, name in _READING_BLOCK.findall(text.decode(errors="replace")):
+            yield StateRead(address=f"data.{kind}.{name}", file=file.name, problem="It is in a generated file.")
 
 
 @lasting

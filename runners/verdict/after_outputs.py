@@ -3,11 +3,9 @@
 Both of its sides read the new outputs, so what those cause looks as if it had been there before the upgrade.
 """
 
-from collections.abc import Sequence
-
 from msgspec.structs import replace
 
-from runners.result import Action, Hazard, RunResult, Verdict
+from runners.result import Action, RunResult, Verdict
 from runners.verdict import wording
 from runners.verdict.judge import CLASSES
 
@@ -30,14 +28,6 @@ def with_new_entries_caused(result: RunResult, earlier: RunResult | None, output
         caused=tuple(sorted([*result.caused, *blamed], key=lambda each: wording.SEVERITY[each.action])),
         preexisting=tuple(each for each in result.preexisting if (each.address, each.fingerprint) in known),
     )
-    return _summed_up(result)
-
-
-def with_hazards(result: RunResult, hazards: Sequence[Hazard]) -> RunResult:
-    return _summed_up(replace(result, hazards=(*hazards, *result.hazards))) if hazards else result
-
-
-def _summed_up(result: RunResult) -> RunResult:
-    blocks = any(each.blocks for each in result.caused) or any(each.blocks for each in result.hazards)
+    blocks = any(each.blocks for each in result.caused)
     summary = wording.summary(result.caused, result.preexisting, result.hazards)
     return replace(result, passes=result.passes and not blocks, summary=summary)

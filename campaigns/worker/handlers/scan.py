@@ -54,8 +54,8 @@ def perform(repository_id: int, host: Host) -> Store:
             problems += [replace(problem, file=f"{branch}:{problem.file}") for problem in theirs]
         claimed = {claim for reading in found_again.values() for claim in reading.claims}
         new = [proposal for proposal in found.environments if scans.discovery_digest(proposal) not in claimed]
-        inputs = [each for each in scanned_reads.inputs_among(variables) if each.environment_id is None]
-        new_states = {each.name: scanned_reads.of(base_tree, each, each.kind, each.state, inputs) for each in new}
+        shared = [each for each in variables if each.environment_id is None]
+        new_states = {each.name: scanned_reads.of(base_tree, each, each.kind, each.state, shared) for each in new}
     pins = [pin for proposal in found.environments for pin in proposal.pins]
     pins += (pin for reading in found_again.values() if reading.root for pin in reading.root.pins)
     scanned = scans.Scanned(

@@ -62,6 +62,10 @@ def test_a_scan_finds_readers_across_repositories_and_follows_their_files(estate
     ]
     assert "Not resolved. Its path is not known" in read(prod.get_absolute_url())
 
+    variables.put(Variable(repository=shop, kind="backend", name="path"), "/elsewhere", by=admin)
+    team.work()
+    assert not readers.of(prod).is_placed
+
 
 @pytest.mark.slow
 def test_a_changed_vpc_id_stops_the_app_whose_database_it_would_replace(inline, approver, read):

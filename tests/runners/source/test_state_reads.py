@@ -136,3 +136,12 @@ def test_a_unit_reads_its_dependencies_and_what_its_module_does(tree):
     net, other, dns = state_reads(files, "app", "", ())
     assert (net.key, dns.place) == (unit_key("net"), "s3: b/dns")
     assert "known only in a run" in other.problem
+
+
+def test_a_unit_reads_what_its_own_and_its_generated_files_do(tree):
+    unit = 'terraform { source = "git::https://example.test/app.git?ref=v1" }\n'
+    unit += f'generate "more" {{\n path = "more.tf"\n if_exists = "skip"\n contents = <<EOF\n{reading("{}")}EOF\n}}\n'
+    files = tree({"app/terragrunt.hcl": unit, "app/dns.tf": in_bucket('"dns"', name="dns")})
+    generated, own = state_reads(files, "app", "", ())
+    assert (generated.address, bool(generated.problem)) == ("data.terraform_remote_state.net", True)
+    assert own.place == "s3: b/dns"
