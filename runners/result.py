@@ -47,6 +47,7 @@ class Finding(Struct, frozen=True, kw_only=True, gc=False):
     blocks: bool = False  # it must be waived before the environment passes
     fingerprint: str = ""  # the same in two runs only if they found the same change; waivers bind to it
     readers: tuple[str, ...] = ()  # of a changed output: the environments that the server knew to read its state
+    may_be_read_by: str = ""  # and in words, others with a read that matches no environment
 
 
 class HazardKind(StrEnum):

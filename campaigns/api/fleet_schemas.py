@@ -44,6 +44,12 @@ class FleetFinding(Schema):
     environments: int = Field(description="How many have it.")
     campaign_ids: list[int]
     fingerprints: list[str] = Field(description="Send them to waive it. An error has none.")
+    read_by: list[str] = Field(description="For a changed output, each environment's readers in words.")
+
+
+class Remark(Schema):
+    text: str
+    campaign_ids: list[int]
 
 
 class FleetStage(Schema):
@@ -51,6 +57,7 @@ class FleetStage(Schema):
     digests: dict[int, str] = Field(description="By the id of each campaign where it is open and not set aside.")
     gates: list[FleetGate]
     to_come: list[int] = Field(description="The campaigns that have yet to reach it.")
+    remarks: list[Remark] = Field(description="What else the digests cover, such as a fix or an exclusion.")
     findings: list[FleetFinding] = Field(description="Equal ones are one entry.")
 
 

@@ -103,6 +103,9 @@ def read_fleet_stage(request: Request, fleet_id: int, stage: str) -> dict[str, A
             for campaign, gate in found.gates.items()
         ],
         "to_come": [campaign.pk for campaign in found.to_come],
+        "remarks": [
+            {"text": text, "campaign_ids": [campaign.pk for campaign in campaigns]} for text, campaigns in found.remarks
+        ],
         "findings": [
             {
                 "action": line.action or "error",
@@ -110,7 +113,8 @@ def read_fleet_stage(request: Request, fleet_id: int, stage: str) -> dict[str, A
                 "is_waived": line.is_waived,
                 "environments": line.environments,
                 "campaign_ids": [campaign.pk for campaign in line.campaigns],
-                "fingerprints": sorted(set().union(*line.fingerprints)),
+                "fingerprints": sorted(line.fingerprints),
+                "read_by": line.read_by,
             }
             for line in found.lines
         ],

@@ -31,6 +31,7 @@ class StateRead(Schema):
 class ReadsAndReaders(Schema):
     reads: list[StateRead] = Field(alias="inputs")
     readers: list[Neighbour]
+    possible_readers: list[Neighbour] = Field(description="Each has an unmatched read, which may be of its state.")
     state_is_known: bool = Field(alias="is_placed", description="If not, it may have readers that are not listed.")
 
 

@@ -147,6 +147,7 @@ class Finding(Schema):
     blocks: bool
     fingerprint: str
     readers: list[str] = Field(description="Of a changed output: who read its state when it was planned.")
+    may_be_read_by: str = Field(description="In words, others with a read that matches no environment.")
 
 
 class Hazard(Schema):
@@ -200,6 +201,7 @@ class Blocker(Schema):
     subject: str
     action: str
     read_by: str = Field("", description="For a changed output, its readers in words. Its finding lists them all.")
+    may_be_read_by: str = Field("", description="Others with a read that matches no environment.")
 
 
 class Gate(Schema):

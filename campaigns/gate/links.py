@@ -36,7 +36,18 @@ def unplaced(environments: QuerySet[Environment]) -> QuerySet[Environment]:
 
 
 def readers_of(environment: Environment) -> QuerySet[Environment]:
-    reads = Read.objects.filter(key__writers__environment=environment)
+    return _making(Read.objects.filter(key__writers__environment=environment), environment)
+
+
+def possible_readers_of(environment: Environment) -> QuerySet[Environment]:
+    """Those with a read that matches no environment and may be of this one. Its known readers are left out."""
+    doubts = unmatched(Read.objects.all())
+    if not unplaced(Environment.objects.filter(pk=environment.pk)).exists():
+        doubts = doubts.exclude(problem="")
+    return _making(doubts, environment).exclude(pk__in=readers_of(environment).values("pk"))
+
+
+def _making(reads: QuerySet[Read], environment: Environment) -> QuerySet[Environment]:
     readers = Environment.objects.in_use().filter(pk__in=reads.values("environment")).exclude(pk=environment.pk)
     return readers.select_related("repository").defer("repository__problems").order_by("repository__name", "name")
 

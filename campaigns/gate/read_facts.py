@@ -25,6 +25,7 @@ class Party:
     files: list[tuple[int, str, str]]  # each with its campaign and branch
     is_excluded: bool
     is_left: bool  # its campaign has ended or is set aside, so nobody waits for it
+    is_abandoned: bool  # after its promotion, so it may be applied unseen
     run_id: int | None
     run_status: str  # empty unless a run of the current revision stands
     planned_after: set[int]  # the changes that its run was judged for
@@ -118,7 +119,8 @@ class _Stored:
     """The rows of some campaigns, from which each takes those that concern it."""
 
     def __init__(self, ids: Collection[int], changes: Sequence[OutputChange]) -> None:
-        campaigns = Campaign.objects.select_related("repository").defer("repository__problems")
+        campaigns = Campaign.objects.select_related("repository", "revision")
+        campaigns = campaigns.defer("repository__problems", "revision__dropped")
         self._campaigns = campaigns.in_bulk(ids)
         # Until a campaign's revision is built, any of its environments may turn out to be affected.
         self._building = {pk for pk, each in self._campaigns.items() if each.revising_because or not each.revision_id}
@@ -164,16 +166,20 @@ class _Stored:
         campaign = self._campaigns[row.campaign_id]
         position = positions.get(row.stage__name, row.stage__position)
         stands = row.run__inputs_digest == row.inputs_digest and row.edition == row.environment__edition
+        # New targets reopen what was promoted, and may change its outputs again.
+        state = RolloutState.WAITING if not is_own and _is_being_reshaped(campaign) else row.state
+        is_abandoned = campaign.status == Campaign.Status.ABANDONED and state != RolloutState.WAITING
         party = Party(
             id=row.id,
             campaign_id=row.campaign_id,
             environment_id=row.environment_id,
             name=links.label(row.environment__name, campaign.repository.name, is_here=is_own),
             position=position,
-            state=row.state,
+            state=state,
             files=[(row.campaign_id, row.branch, file) for file in row.files],
             is_excluded=bool(row.exclusion),
-            is_left=not is_own and (not campaign.is_open or bool(campaign.set_aside)),
+            is_left=not is_own and (bool(campaign.set_aside) or not (campaign.is_open or is_abandoned)),
+            is_abandoned=is_abandoned,
             run_id=row.run_id,
             run_status=row.run__status if stands and (is_own or row.campaign_id not in self._building) else "",
             planned_after=self._planned_after[row.run_id] if row.run_id else set(),
@@ -181,7 +187,7 @@ class _Stored:
             has_unmatched_read=row.environment_id in self._unmatched,
             is_placed=row.environment_id not in self._unplaced,
             group=row.id,
-            released_at=position if row.state == RolloutState.WAITING else -1,
+            released_at=position if state == RolloutState.WAITING else -1,
         )
         for change in self._changes[row.id]:
             if change.settled_after_run is None:
@@ -189,3 +195,9 @@ class _Stored:
             else:
                 party.settled[change.pk] = change.settled_after_run
         return party
+
+
+def _is_being_reshaped(campaign: Campaign) -> bool:
+    built = campaign.revision
+    is_other = built is not None and (built.upgrades, built.fixes) != (campaign.upgrades, campaign.fixes)
+    return campaign.is_open and is_other

@@ -102,7 +102,7 @@ class _Stage:
 
     def _can_wait(self, reader: Party, writer: Party) -> bool:
         if not writer.is_awaited:
-            why = "is excluded, overtaken or set aside"
+            why = "is excluded, overtaken, abandoned or set aside"
         elif writer.group == reader.group:
             why = "is coupled to it"
         elif writer.released_at > self._position:
@@ -181,6 +181,11 @@ def _reads(reader: Party, writer: Party) -> str:
 def _why(reader: Party, writer: Party) -> str:
     if not writer.changing:
         return f"{_reads(reader, writer)} {writer}, which waits for a changed output itself."
+    if writer.is_abandoned:
+        advice = "Have an approver set that repository aside, once the change is applied or taken back."
+        return (
+            f"{_reads(reader, writer)} {writer}, which was abandoned with {listed(writer.changing)} let out. {advice}"
+        )
     step = "promoted, merged and applied" if writer.is_waiting else "merged and applied"
     step = step if writer.is_waiting or writer.state == RolloutState.PROMOTED else "applied"
     return f"{_reads(reader, writer)} {writer}, whose {listed(writer.changing)} must be {step} first."

@@ -17,6 +17,7 @@ class Blocker(msgspec.Struct, frozen=True, gc=False, omit_defaults=True):
     subject: str
     action: str
     read_by: str = ""  # for a changed output, its readers in words
+    may_be_read_by: str = ""
 
 
 # A page asks these of every run, and looking up an enum's member costs more than the question.

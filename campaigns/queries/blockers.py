@@ -64,6 +64,8 @@ def shared_blockers(gate: Gate) -> list[SharedBlocker]:
             shared.variants.add(fingerprint)
             if "read_by" in blocker:
                 shared.read_by.append(f"{rollout} is read by {blocker['read_by']}.")
+            if "may_be_read_by" in blocker:
+                shared.read_by.append(f"{rollout} may be read by {blocker['may_be_read_by']}, by an unmatched read.")
     return sorted(found.values(), key=lambda shared: (shared.waiver is not None, -len(shared.rollouts)))
 
 

@@ -18,6 +18,7 @@ _KINDS = {
     "outputs.settled": "Changed outputs settled",
     "rollout.confirmed": "Confirmed",
     "rollout.reverted": "Reverted",
+    "fleet.promoted": "Fleet's promotion asked for",
     "run.ended": "Plan ended",
     "run.cancelled": "Plan cancelled",
     "export.events": "Events exported",

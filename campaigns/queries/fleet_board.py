@@ -9,9 +9,10 @@ from django.db.models import QuerySet
 
 from campaigns.audit.snapshot import snapshot
 from campaigns.digests import digest
+from campaigns.gate import fleet_endings
 from campaigns.gate.checks import CheckName
 from campaigns.models import Campaign, CampaignStage, Fleet, User
-from campaigns.queries import fleet_members
+from campaigns.queries import fleet_members, fleet_remarks
 from campaigns.queries.fleet_members import Cell, Member, OpenGate
 from campaigns.queries.situation import Situation
 from runners.words import listed
@@ -26,13 +27,16 @@ _PLACES_SHOWN = 3
 class Line:
     """The same finding, hazard or error, in every repository that has it."""
 
+    stage: str
     action: str  # empty for an error
     subject: str
     is_waived: bool
     environments: int = 0
     campaigns: list[Campaign] = field(default_factory=list)
     places: list[tuple[str, int | None]] = field(default_factory=list)  # the first, each with the id of its run
-    fingerprints: list[Collection[str]] = field(default_factory=list)
+    fingerprints: set[str] = field(default_factory=set)
+    read_by: list[str] = field(default_factory=list)  # for a changed output, each environment's readers in words
+    waivers: dict[str, None] = field(default_factory=dict)  # who waived it and why, each once
 
     @property
     def has_more_places(self) -> bool:
@@ -41,13 +45,14 @@ class Line:
     @property
     def key(self) -> str:
         """Names it in a waiver. The evidence digests say in which environments."""
-        return digest(self.action, self.subject, self.is_waived)[:32]
+        return digest(self.stage, self.action, self.subject, self.is_waived)[:32]
 
 
 @dataclass(frozen=True)
 class OpenStage:
     """A stage, with its gate in each repository where it is open. Those that are set aside are left out."""
 
+    fleet: Fleet
     name: str
     gates: dict[Campaign, OpenGate]
     to_come: list[Campaign]  # those that have yet to reach it
@@ -55,6 +60,15 @@ class OpenStage:
     @property
     def tested(self) -> int:
         return sum(gate.tested for gate in self.gates.values())
+
+    @cached_property
+    def remarks(self) -> list[tuple[str, list[Campaign]]]:
+        """Each with the repositories of which it is true."""
+        found = defaultdict(list)
+        for campaign, gate in self.gates.items():
+            for remark in (*fleet_remarks.of_campaign(campaign, self.fleet), *gate.remarks):
+                found[remark].append(campaign)
+        return list(found.items())
 
     @property
     def excluded(self) -> int:
@@ -70,10 +84,13 @@ class OpenStage:
         found: dict[tuple[str, str, bool], Line] = {}
         for campaign, gate in self.gates.items():
             for problem in gate.problems:
-                key = problem.action, problem.subject, problem.is_waived
-                line = found.get(key) or found.setdefault(key, Line(*key))
+                key = problem.action, problem.subject, bool(problem.waiver)
+                line = found.get(key) or found.setdefault(key, Line(self.name, *key))
                 line.environments += problem.count
-                line.fingerprints.append(problem.fingerprints)
+                line.fingerprints.update(problem.fingerprints)
+                line.read_by += (f"In {campaign.repository}, {sentence}" for sentence in problem.read_by)
+                if problem.waiver:
+                    line.waivers[problem.waiver] = None
                 if campaign not in line.campaigns[-1:]:
                     line.campaigns.append(campaign)
                 if len(line.places) < _PLACES_SHOWN:
@@ -85,7 +102,7 @@ class OpenStage:
         """Of the lines with these keys. A key that no line has is passed on as it is, for the workflow to refuse."""
         lines = {line.key: line for line in self.lines}
         found = {key for key in keys if key not in lines}
-        return found.union(*(each for key in keys if key in lines for each in lines[key].fingerprints))
+        return found.union(*(lines[key].fingerprints for key in keys if key in lines))
 
     @property
     def obstacles(self) -> list[tuple[CheckName, str, list[Campaign]]]:
@@ -152,12 +169,16 @@ class Board:
                 gates[member.campaign] = member.gate
             elif any(_is_to_come(cell, name) for cell in member.cells) and member.campaign.is_open:
                 to_come.append(member.campaign)
-        return OpenStage(name, gates, to_come)
+        return OpenStage(self.fleet, name, gates, to_come)
 
-    def rows(self) -> list[tuple[Member, list[Cell | None]]]:
-        """The grid. Repositories in trouble come first."""
+    def line(self, key: str) -> Line | None:
+        return next((line for stage in self.open_stages for line in stage.lines if line.key == key), None)
+
+    def rows(self, having: Line | None = None) -> list[tuple[Member, list[Cell | None]]]:
+        """The grid, or its repositories that have a finding. Those in trouble come first."""
         found = []
-        for member in sorted(self.members, key=lambda each: not is_in_trouble(each)):
+        members = [each for each in self.members if having is None or each.campaign in having.campaigns]
+        for member in sorted(members, key=lambda each: not is_in_trouble(each)):
             cells = {cell.stage.name: cell for cell in member.cells if cell.state}
             found.append((member, [cells.get(name) for name in self.stages]))
         return found
@@ -202,16 +223,11 @@ class Board:
         members = [(each.version, each.situation.sentence) for each in self.members]
         # The clock and the other repositories change these.
         gates = [each.gate for each in self.members if each.gate]
-        checks = [(list(gate.failing.values()), [each.is_waived for each in gate.problems]) for gate in gates]
+        checks = [(list(gate.failing.values()), [each.waiver for each in gate.problems]) for gate in gates]
         return digest(self.fleet.status, self.fleet.title, self.fleet.upgrades, members, checks)[:16]
 
     def _outcomes(self) -> str:
-        counts = Counter(member.campaign.status for member in self.members)
-        sentences = [f"Complete in {counts[Campaign.Status.COMPLETE]} of {len(self.members)} repositories."]
-        for status in Campaign.Status.OVERTAKEN, Campaign.Status.ABANDONED:
-            if counts[status]:
-                sentences.append(f"{status.label}: {_names(m for m in self.members if m.campaign.status == status)}.")
-        return " ".join(sentences)
+        return str(fleet_endings.of(self.fleet, [member.campaign for member in self.members]))
 
 
 def load(fleet_id: int, *, kept: bool = True) -> Board | None:

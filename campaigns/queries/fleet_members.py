@@ -5,15 +5,15 @@ passes a stage, and would outdate all the others.
 """
 
 from collections import OrderedDict
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from threading import Lock
 
 from campaigns.gate import fleet_order, outline
 from campaigns.gate.checks import CheckName, Gate
 from campaigns.gate.facts import Facts
-from campaigns.models import Campaign, CampaignStage, Delivery, RolloutState, User
-from campaigns.queries import blockers, board, fingerprints, situation
+from campaigns.models import Campaign, CampaignStage, Delivery, Review, RolloutState, User
+from campaigns.queries import blockers, board, fingerprints, fleet_remarks, situation
 from campaigns.queries.fingerprints import Validity
 from campaigns.queries.situation import Situation
 
@@ -36,10 +36,11 @@ class Problem:
 
     action: str  # empty for an error
     subject: str
-    is_waived: bool
     count: int
     places: list[tuple[str, int | None]]  # the first environments, each with the id of its run
     fingerprints: Collection[str] = ()
+    read_by: Sequence[str] = ()
+    waiver: str = ""  # in words
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,7 @@ class OpenGate:
     able: list[str]
     awaited: list[str]
     problems: list[Problem]
+    remarks: list[str]
 
     @property
     def is_planned(self) -> bool:
@@ -167,7 +169,9 @@ def _member(facts: Facts, granted: dict[int, list[User]], version: str, *, undel
 def _cell(facts: Facts, stage: CampaignStage, gate: Gate | None, now: Situation) -> Cell:
     if gate and gate.stage == stage:
         passing = sum(bool(each.run and each.run_stands and each.run.passes) for each in gate.tested)
-        return Cell(stage, now.state, f"{passing} of {len(gate.tested)} pass")
+        deferred = len(facts.order_of_readers(stage).deferred)
+        later = f", {deferred} left for later" if deferred else ""
+        return Cell(stage, now.state, f"{passing} of {len(gate.tested)} pass{later}")
     if stage.status == CampaignStage.Status.SKIPPED:
         return Cell(stage, "")
     if stage.status != CampaignStage.Status.PROMOTED:
@@ -192,6 +196,7 @@ def _open_gate(facts: Facts, gate: Gate, granted: dict[int, list[User]]) -> Open
         able=[user.username for user in reviewers.able],
         awaited=[user.username for user in reviewers.undecided(gate)],
         problems=_problems(gate),
+        remarks=fleet_remarks.of_gate(facts, gate),
     )
 
 
@@ -199,9 +204,13 @@ def _problems(gate: Gate) -> list[Problem]:
     found = []
     for error in blockers.shared_errors(gate):
         places = [(str(each), each.run_id) for each in error.rollouts[:_PLACES_KEPT]]
-        found.append(Problem("", error.message, False, len(error.rollouts), places))
+        found.append(Problem("", error.message, len(error.rollouts), places))
     for shared in blockers.shared_blockers(gate):
         places = [(str(each), each.run_id) for each in shared.rollouts[:_PLACES_KEPT]]
-        action, subject, is_waived = shared.blocker.action, shared.blocker.subject, shared.waiver is not None
-        found.append(Problem(action, subject, is_waived, len(shared.rollouts), places, shared.variants))
+        action, subject, waiver = shared.blocker.action, shared.blocker.subject, _in_words(shared.waiver)
+        found.append(Problem(action, subject, len(shared.rollouts), places, shared.variants, shared.read_by, waiver))
     return found
+
+
+def _in_words(waiver: Review | None) -> str:
+    return f"{waiver.by} until {waiver.expires_at:%Y-%m-%d %H:%M} UTC: {waiver.comment}" if waiver else ""

@@ -24,6 +24,7 @@ class Around:
     environment: Environment
     inputs: list[Input]
     readers: list[Environment]
+    possible_readers: list[Environment]  # each has a read that matches no environment
     is_placed: bool  # if not, it may have readers that cannot be found
 
     @property
@@ -39,7 +40,8 @@ class Around:
 def of(environment: Environment) -> Around:
     is_placed = not links.unplaced(Environment.objects.filter(pk=environment.pk)).exists()
     readers = list(links.readers_of(environment).select_related("stage"))
-    return Around(environment, _inputs(environment), readers, is_placed)
+    possible = list(links.possible_readers_of(environment).select_related("stage"))
+    return Around(environment, _inputs(environment), readers, possible, is_placed)
 
 
 def _inputs(environment: Environment) -> list[Input]:

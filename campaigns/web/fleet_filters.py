@@ -27,14 +27,22 @@ def repository_names(campaigns: Iterable[Campaign]) -> str:
 
 
 @register.filter
+def repository_links(campaigns: Iterable[Campaign]) -> str:
+    return SafeString(", ".join(map(_link, campaigns)))
+
+
+def _link(campaign: Campaign) -> str:
+    return f'<a href="{campaign.get_absolute_url()}">{escape(campaign.repository.name)}</a>'
+
+
+@register.filter
 def fleet_rows(rows: Iterable[tuple[Member, list[Cell | None]]]) -> str:
     return SafeString("".join(_row(member, cells) for member, cells in rows))
 
 
 def _row(member: Member, cells: list[Cell | None]) -> str:
     campaign = member.campaign
-    link = f'<a href="{campaign.get_absolute_url()}">{escape(campaign.repository.name)}</a>'
-    aside = '<span class="muted">set aside</span>' if campaign.set_aside else ""
+    link, aside = _link(campaign), '<span class="muted">set aside</span>' if campaign.set_aside else ""
     status = f'<td class="marks muted">{escape(member.situation.sentence)}</td>'
     return f'<tr id="member-{campaign.pk}"><th scope="row">{link}{aside}</th>{"".join(map(_cell, cells))}{status}</tr>'
 

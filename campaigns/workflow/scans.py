@@ -15,7 +15,7 @@ from campaigns.audit import chain
 from campaigns.digests import digest
 from campaigns.models import Environment, Job, Pin, Repository, Stage, bulk
 from campaigns.workflow import versions
-from campaigns.workflow.steps import abandoned, branches, comparisons, reads
+from campaigns.workflow.steps import abandoned, branches, comparisons, output_changes, reads
 from campaigns.workflow.steps import revisions as revision_steps
 from campaigns.workflow.transaction import change
 from runners.source import discovery
@@ -174,7 +174,7 @@ def _refresh(known: Iterable[Environment], readings: Mapping[int, Reading], name
         if is_recorded or not _DECIDING.isdisjoint(news) or news.get("engine_origin") == EngineOrigin.UNKNOWN:
             changed.append(environment)
     _replace_pins(repinned)
-    reads.replace_scanned(reread)
+    _replace_reads(reread)
     return changed
 
 
@@ -247,8 +247,14 @@ def _add(repository: Repository, scanned: Scanned, taken: set[str]) -> list[Envi
         added.append((environment, proposal.pins))
     created = Environment.objects.bulk_create(environment for environment, _ in added)
     _replace_pins(added)
-    reads.replace_scanned(list(zip(created, states, strict=True)))
+    _replace_reads(list(zip(created, states, strict=True)))
     return created
+
+
+def _replace_reads(found: list[tuple[Environment, reads.Found]]) -> None:
+    reads.replace_scanned(found)
+    if readers := [environment.pk for environment, each in found if each.reads]:
+        output_changes.name_new_readers(readers)
 
 
 def free_name(wanted: str, taken: set[str]) -> str:

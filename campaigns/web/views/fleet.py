@@ -69,10 +69,12 @@ def render_fleet(request: Request, pk: int, refusal: str = "", status: int = 200
     if unchanged(request, version):
         return HttpResponse(status=204)
     request.address = board.fleet.get_absolute_url()
+    having = board.line(request.GET["having"]) if "having" in request.GET else None
     context = {
         "fleet": board.fleet,
         "board": board,
-        "rows": paged(request, board.rows(), _ROWS_SHOWN),
+        "rows": paged(request, board.rows(having), _ROWS_SHOWN),
+        "having": having,
         "panels": [_panel(request, stage) for stage in board.open_stages],
         "release_notes": notes,
         "activity": lines,

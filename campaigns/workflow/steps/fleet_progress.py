@@ -1,16 +1,13 @@
 """What a fleet does when one of its campaigns has moved: it wakes the others, or it ends."""
 
-from collections import Counter
-
 from django.utils import timezone
 
 from campaigns import jobs
 from campaigns.audit import chain
 from campaigns.digests import digest
-from campaigns.gate import fleet_order
+from campaigns.gate import fleet_endings, fleet_order
 from campaigns.models import Campaign, CampaignStage, Fleet, Job
 from campaigns.workflow.steps import fleet_approvals, notices
-from runners.words import listed
 
 Status = Campaign.Status
 
@@ -45,21 +42,16 @@ def wake(fleet: Fleet) -> None:
 
 
 def _end(fleet: Fleet) -> None:
-    """It is complete only if no repository that it waited for was abandoned."""
-    members = list(fleet.campaigns.order_by("repository__name").values_list("repository__name", "status", "set_aside"))
-    counts = Counter(status for _, status, _ in members)
-    if any(status == Status.ABANDONED and not set_aside for _, status, set_aside in members):
-        fleet.status = Status.ABANDONED
-    else:
-        fleet.status = next(each for each in (Status.COMPLETE, Status.OVERTAKEN, Status.ABANDONED) if counts[each])
-    fleet.ended_at = timezone.now()
+    members = fleet.campaigns.select_related("repository").defer("repository__problems")
+    ending = fleet_endings.of(fleet, list(members.order_by("repository__name")))
+    fleet.status, fleet.ended_at = ending.status, timezone.now()
     fleet.save(update_fields=["status", "ended_at"])
-    rest = {
-        each: [name for name, status, _ in members if status == each] for each in (Status.OVERTAKEN, Status.ABANDONED)
-    }
     chain.record(
-        "fleet.ended", fleet, status=fleet.status, overtaken=rest[Status.OVERTAKEN], abandoned=rest[Status.ABANDONED]
+        "fleet.ended",
+        fleet,
+        status=fleet.status,
+        overtaken=ending.overtaken,
+        abandoned=ending.abandoned,
+        on_other_targets=ending.on_other_targets,
     )
-    sentences = [f"Complete in {counts[Status.COMPLETE]} of {len(members)} repositories."]
-    sentences += [f"{status.label}: {listed(names)}." for status, names in rest.items() if names]
-    notices.announce_fleet(fleet, f"Fleet {fleet.status}", " ".join(sentences))
+    notices.announce_fleet(fleet, f"Fleet {fleet.status}", str(ending))

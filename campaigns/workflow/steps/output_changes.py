@@ -1,6 +1,7 @@
 """Following a changed output from the plan that shows it until it is applied, and what that means for its readers."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from datetime import datetime
 
 from django.db.models import Max, Q, QuerySet
 from msgspec.structs import replace
@@ -8,7 +9,7 @@ from msgspec.structs import replace
 from campaigns.audit import chain
 from campaigns.gate import links, read_facts, read_order
 from campaigns.gate.outline import Outline
-from campaigns.models import Campaign, Environment, OutputChange, Passage, Rollout, RolloutState, Run
+from campaigns.models import Campaign, Delivery, Environment, OutputChange, Read, Rollout, RolloutState, Run
 from campaigns.workflow.steps import reads
 from campaigns.workflow.steps import runs as run_steps
 from runners.result import Action, RunResult, Verdict
@@ -16,6 +17,7 @@ from runners.verdict.after_outputs import with_new_entries_caused
 from runners.words import listed
 
 _UNCONFIRMED = (RolloutState.MERGED, RolloutState.NOTHING_TO_MERGE)
+_MOST_NAMED = 5
 _UNPLACED = "Its files and settings do not say where its state is, so Lockstep cannot name all who read its outputs."
 
 
@@ -24,7 +26,8 @@ def for_readers(run: Run, result: RunResult) -> RunResult:
     if result.verdict is Verdict.ERROR:
         return result
     environment = run.rollout.environment
-    reads.replace_planned(environment, result.reads)
+    if reads.replace_planned(environment, result.reads):
+        name_new_readers([environment.pk])
     changes = list(_read_by(run.rollout).filter(settled_after_run__lt=run.pk))
     if changes:
         run.planned_after.add(*changes)
@@ -63,10 +66,31 @@ def _after(changes: Sequence[OutputChange], run: Run, result: RunResult) -> RunR
 
 
 def _with_readers(environment: Environment, result: RunResult) -> RunResult:
-    readers = tuple(_label(reader, environment) for reader in links.readers_of(environment))
-    caused = tuple(replace(each, readers=readers) if each.action is Action.OUTPUT else each for each in result.caused)
+    possible = listed((_label(reader, environment) for reader in links.possible_readers_of(environment)), _MOST_NAMED)
+    named = {"readers": _readers(environment), "may_be_read_by": possible}
+    caused = tuple(replace(each, **named) if each.action is Action.OUTPUT else each for each in result.caused)
     is_unplaced = links.unplaced(Environment.objects.filter(pk=environment.pk)).exists()
     return replace(result, caused=caused, notes=(*result.notes, _UNPLACED) if is_unplaced else result.notes)
+
+
+def _readers(environment: Environment) -> tuple[str, ...]:
+    return tuple(_label(reader, environment) for reader in links.readers_of(environment))
+
+
+def name_new_readers(environment_ids: Collection[int]) -> None:
+    """Plans a writer again if one of these has turned out to read it, so that nobody waives its outputs unwarned."""
+    unpromoted = Rollout.objects.filter(
+        pk__in=OutputChange.objects.filter(settled_after_run=None).values("rollout"),
+        environment__in=links.matched(Read.objects.filter(environment__in=environment_ids)).values("writer"),
+        campaign__status=Campaign.Status.OPEN,
+        state=RolloutState.WAITING,
+        run__status=Run.Status.FINISHED,
+    )
+    for writer in unpromoted.select_related("campaign", "run", "environment__repository"):
+        result = writer.run.result() if writer.run else None
+        outputs = [each for each in result.caused if each.action is Action.OUTPUT] if result else []
+        if outputs and not set(_readers(writer.environment)) <= set(outputs[0].readers):
+            run_steps.add_for(writer.campaign, Rollout.objects.filter(pk=writer.pk))
 
 
 def _label(environment: Environment, seen_from: Environment) -> str:
@@ -85,28 +109,45 @@ def follow(run: Run, result: RunResult) -> None:
     rollout = run.rollout
     change = rollout.output_changes.filter(settled_after_run=None).first()
     if outputs := [] if run.confirms else _changed_outputs(result):
-        change = change or OutputChange(rollout=rollout)
-        change.outputs, change.unapplied_at = outputs, run.started_at or run.created_at
+        # Once an earlier target is delivered, a plan no longer shows that its outputs are unapplied.
+        if not (change and _delivered_at(change)):
+            change = change or OutputChange(rollout=rollout)
+            change.unapplied_at = run.started_at or run.created_at
+        change.outputs = outputs
         change.save()
-    elif change and (not run.confirms or _is_applied(change, run, result)):
+    elif change and _is_over(change, run, result):
         _settle(change, run)
 
 
-def _is_applied(change: OutputChange, run: Run, result: RunResult) -> bool:
-    """Sooner than it is confirmed, which in a cycle each environment would wait for from the other."""
+def _is_over(change: OutputChange, run: Run, result: RunResult) -> bool:
+    """Whether it is applied, or has left the upgrade.
+
+    That is sooner than it is confirmed, which in a cycle each environment would wait for from the other.
+    """
+    # What an earlier target put on the branch is in both sides' plans until it is applied.
+    pending = {each.address for each in (*result.caused, *result.preexisting)}.intersection(change.outputs)
+    if not run.confirms:
+        return not pending
     passed = run.rollout.passage.run
     promoted = passed.result() if passed else None
     if promoted is None or promoted.state_fingerprint != result.state_fingerprint:
         return False
-    known = {(each.address, each.fingerprint) for each in promoted.preexisting}
-    found = (each for each in (*result.caused, *result.preexisting) if each.address in change.outputs)
-    return all((each.address, each.fingerprint) in known for each in found)
+    # Some outputs are in every plan, as the time is. For those, it is enough that the state was written.
+    is_written = promoted.state_serial != result.state_serial
+    return not pending or (is_written and pending <= {each.address for each in promoted.preexisting})
+
+
+def _delivered_at(change: OutputChange) -> datetime | None:
+    """When a promotion first let it out. What a delivery had yet to put on the branch was not applied then."""
+    deliveries = Delivery.objects.filter(
+        promotion__stage__campaign=change.rollout.campaign_id, promotion__created_at__gte=change.unapplied_at
+    )
+    found = deliveries.order_by("pk").values_list("promotion__created_at", "carries")
+    return next((at for at, carries in found if change.rollout_id in carries), None)
 
 
 def _settle(change: OutputChange, run: Run) -> None:
-    # What a delivery had yet to put on the branch was not applied when it was promoted.
-    delivered = Passage.objects.filter(rollout=run.rollout, delivery__isnull=False)
-    change.unapplied_at = max([change.unapplied_at, *delivered.values_list("promotion__created_at", flat=True)])
+    change.unapplied_at = _delivered_at(change) or change.unapplied_at
     change.settled_after_run = Run.objects.aggregate(last=Max("pk"))["last"]
     change.save()
     rollout = run.rollout
@@ -121,7 +162,9 @@ def _settle(change: OutputChange, run: Run) -> None:
 
 
 def may_confirm(run: Run) -> bool:
-    """Whether this plan of a reader comes after every change that it reads and that is on its way."""
+    """Whether this plan comes after its own change, and after every one that it reads and that is on its way."""
+    if run.rollout.output_changes.filter(settled_after_run=None).exists():
+        return False
     changes = _read_by(run.rollout)
     on_its_way = changes.filter(
         Q(rollout__state__in=_UNCONFIRMED)

@@ -18,7 +18,8 @@ def promote(facts: Facts, gate: Gate, *, by: User | None) -> Promotion:
     campaign, stage = facts.campaign, gate.stage
     judged = gate.judged
     stage.approvals = gate.approvals_needed
-    stage.save(update_fields=["approvals"])
+    if not facts.order_of_readers(stage).deferred:  # those that follow need their own
+        stage.save(update_fields=["approvals"])
     promotion = Promotion(stage=stage, revision_id=campaign.revision_id or 0, by=by, digest=gate.digest)
     promotion.policy = stage.policy()
     promotion.exclusions = {rollout.pk: rollout.exclusion for rollout in judged if rollout.exclusion}

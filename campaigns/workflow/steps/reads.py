@@ -39,14 +39,16 @@ def replace_scanned(found: Sequence[tuple[Environment, Found]]) -> None:
     bulk.insert(Writer, writers)
 
 
-def replace_planned(environment: Environment, reads: Iterable[StateRead]) -> None:
+def replace_planned(environment: Environment, reads: Iterable[StateRead]) -> bool:
+    """True if they differ from the last plan's."""
     rows = [_row(environment, read) for read in reads]
     stored = environment.reads.filter(is_from_a_plan=True)
     if rows == list(stored.order_by("pk").values(*_row(environment, StateRead(address="")))):
-        return
+        return False
     stored.delete()
     _add_keys(rows)
     bulk.insert(Read, rows, is_from_a_plan=True)
+    return True
 
 
 def _row(environment: Environment, read: StateRead) -> bulk.Row:

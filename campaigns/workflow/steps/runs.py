@@ -89,7 +89,9 @@ def put_back(runs: "QuerySet[Run] | QuerySet[ComparisonRun]", reason: str) -> No
 
 def take_result(run: Plan, result: RunResult) -> None:
     blockers = [
-        Blocker(found.fingerprint, found.address, found.action, listed(found.readers, _READERS_NAMED))
+        Blocker(
+            found.fingerprint, found.address, found.action, listed(found.readers, _READERS_NAMED), found.may_be_read_by
+        )
         for found in result.caused
         if found.blocks
     ]

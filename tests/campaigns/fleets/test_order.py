@@ -131,3 +131,17 @@ def test_abandoning_a_fleet_abandons_its_campaigns(staged_fleet, operator):
     it = staged_fleet(TWO, TWO)
     fleets.abandon(it.fleet, "A bad release", by=operator)
     assert {it.fleet.status, *(member.campaign.status for member in it)} == {"abandoned"}
+
+
+def test_a_repository_that_went_its_own_way_is_not_counted_as_complete(staged_fleet, operator, approver, read):
+    it = _, second = staged_fleet(["dev"], ["dev"])
+    fleets.set_aside(second.campaign, "It needs the next one", by=approver)
+    campaigns.retarget(second.campaign, [NEWER], by=operator)
+    second.build()
+    for member in it:
+        member.plan()
+        member.promote("dev")
+        member.campaign.rollouts.update(state=RolloutState.CONFIRMED)
+        progress.advance(member.pk)
+    words = read(it.fleet.get_absolute_url())
+    assert f"Complete in 1 of 2 repositories. Complete on other targets: {second.repository}." in words

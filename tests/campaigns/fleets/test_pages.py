@@ -10,9 +10,10 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
-from campaigns.models import Fleet, Preview, Promotion, Review
+from campaigns.models import Campaign, Fleet, Preview, Promotion, Review
 from campaigns.queries import fleet_members
-from campaigns.workflow import fleets, previews
+from campaigns.workflow import campaigns, fleets, previews
+from runners.spec import Upgrade
 from tests.support.staged import RANDOM, destructive
 
 TWO = ("dev", "prod")
@@ -186,3 +187,26 @@ def test_an_ended_fleet_says_what_became_of_each_repository(staged_fleet, read, 
     fleets.abandon(it.fleet, "A bad release", by=operator)
     assert "This fleet is abandoned. Complete in 0 of 2 repositories." in read(page(it))
     assert "Fleet abandoned" in read(f"/audit/?fleet={it.pk}")
+
+
+def test_whoever_reviews_the_fleet_sees_what_one_repository_added_or_left_out(staged_fleet, read, operator, approver):
+    it = first, second, third = staged_fleet(["prod"], ["prod", "prod-old"], ["prod"])
+    campaigns.retarget(first.campaign, [RANDOM, Upgrade(RANDOM.kind, "hashicorp/tls", "4.1.0")], by=operator)
+    first.build()
+    second.exclude("prod", "prod-old")
+    it.plan()
+    Campaign.objects.filter(pk=third.pk).update(fixes=["a-key"])
+    words = read(page(it), by=approver)
+    assert re.search(rf"{first.repository} ?: It also upgrades hashicorp/tls 4.1.0", words)
+    assert re.search(rf"{second.repository} ?: Excluded, and so not planned: prod-old", words)
+    assert re.search(rf"{third.repository} ?: Its patch holds a fix", words)
+
+
+def test_a_line_says_who_waived_it_and_leads_to_all_its_repositories(staged_fleet, web, read):
+    it = *red, _ = staged_fleet(*[["dev"]] * 5)
+    for member in red:
+        member.plan({"dev": destructive("a.b")})
+        member.waive("dev", "a.b")
+    assert re.search("waived by approver until .* UTC: Intended", read(page(it)))
+    rows = web.get(re.search(r'href="([^"#]*having=\w+)', web.get(page(it)).text)[1]).context["rows"]
+    assert [member.campaign.pk for member, _ in rows] == [member.pk for member in red]

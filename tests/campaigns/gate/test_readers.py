@@ -8,18 +8,20 @@ from campaigns.exports import changes
 from campaigns.gate.checks import CheckName
 from campaigns.models import Campaign, CampaignStage, Delivery, Event, Rollout
 from campaigns.queries import blockers, fingerprints
-from campaigns.workflow import looks, runs
+from campaigns.workflow import campaigns, fleets, looks, runs
 from campaigns.workflow.steps import progress, reads
 from campaigns.workflow.transaction import change
 from runners.result import Action, Finding, RunResult, StateRead, Verdict
+from runners.spec import Upgrade
 from tests.support.fleets import StagedFleet
-from tests.support.staged import CLEAN, Staged, freeze
+from tests.support.staged import CLEAN, RANDOM, Staged, freeze
 
 VPC = Finding(address="output.vpc_id", action=Action.OUTPUT, reason="", blocks=True, fingerprint="of-output.vpc_id")
 NEW_OUTPUT = RunResult(verdict=Verdict.STATE_ONLY, passes=False, summary="Changes 1 output", caused=(VPC,))
 UNAPPLIED = replace(CLEAN, verdict=Verdict.PREEXISTING_ONLY, preexisting=(replace(VPC, blocks=False),))
 DATABASE = Finding(address="db.main", action=Action.REPLACE, reason="", fingerprint="of-db.main")
 DRIFT = Finding(address="tag.main", action=Action.UPDATE, reason="", fingerprint="of-tag.main")
+NEWER = Upgrade(RANDOM.kind, RANDOM.source, "3.9.1")
 UNRESOLVED = StateRead(address="data.terraform_remote_state.x", problem="Its key is not known.")
 
 
@@ -290,3 +292,93 @@ def test_a_writer_whose_revision_is_not_built_is_waited_for_until_it_is_set_asid
     assert app.failing("dev") == [CheckName.READERS]
     Campaign.objects.filter(pk=net.pk).update(set_aside="Later")
     assert app.gate("dev").is_open
+
+
+def test_a_reader_that_a_later_plan_finds_is_named_before_the_output_goes_out(fleet, read, approver):
+    both = net, app = fleet([["dev-net"], ["dev-app"]], {})
+    net.plan({"dev-net": NEW_OUTPUT})
+    net.waive("dev", "output.vpc_id")
+    app.plan({"dev-app": replace(CLEAN, reads=(of("dev-net"),))})
+    assert not net.gate("dev").is_open
+
+    net.plan({"dev-net": NEW_OUTPUT})
+    assert (net.failing("dev"), net.live()) == ([CheckName.UNCHANGED], [])
+    assert "In platform-0, dev-net is read by dev-app in platform-1." in read(
+        both.fleet.get_absolute_url(), by=approver
+    )
+
+
+def test_an_unresolved_read_is_named_as_a_possible_reader(campaign, read, approver):
+    it = campaign(["dev-net", "dev-app"], {"dev-app": [UNRESOLVED]})
+    it.plan({"dev-net": NEW_OUTPUT})
+    assert "dev-net may be read by dev-app" in read(it, by=approver)
+    assert "may be read by dev-app" in read(it.rollout("dev-net").run.get_absolute_url())
+    assert "matches no environment: dev-app" in read(it.environments["dev-net"].get_absolute_url())
+
+
+def retarget(it):
+    campaigns.retarget(it.campaign, [NEWER], by=it.operator)
+    it.files["dev-net"], it.contents["dev-net"] = ["dev-net/versions.tf"], "newer"
+    it.build()
+
+
+def test_an_output_that_an_earlier_target_merged_is_awaited_until_it_is_applied(campaign):
+    it = campaign(["dev-net", "dev-app"], {"dev-app": ["dev-net"]})
+    it.plan({"dev-net": NEW_OUTPUT})
+    let_out(it)
+    merge(it, "dev-net")
+    it.plan({"dev-net": UNAPPLIED})
+    retarget(it)
+    it.plan({"dev-net": UNAPPLIED})
+    assert (judged(it), it.live()) == (["dev-net"], [])
+
+    it.promote("dev")
+    merge(it, "dev-net")
+    it.plan({"dev-net": UNAPPLIED})
+    assert (it.rollout("dev-net").state, it.failing("dev")) == ("merged", [CheckName.READERS])
+    runs.plan_again(it.campaign, [it.rollout("dev-net").pk], by=it.operator)
+    it.plan({"dev-net": replace(UNAPPLIED, state_serial=2)})  # as with an output that is in every plan
+    assert (it.rollout("dev-net").state, it.live()) == ("confirmed", ["dev-app"])
+
+
+def test_what_an_earlier_target_did_to_a_reader_is_not_subtracted(campaign):
+    it = campaign(["dev-net", "dev-app"], {"dev-app": ["dev-net"]})
+    it.plan({"dev-net": NEW_OUTPUT})
+    let_out(it)
+    retarget(it)  # after a merge and an apply that no plan saw
+    it.plan({"dev-net": NEW_OUTPUT, "dev-app": finding(DATABASE)})
+    let_out(it)
+    merge(it, "dev-net")
+    it.plan()
+    it.plan({"dev-app": finding(DATABASE)})
+    assert it.failing("dev") == [CheckName.UNCHANGED]
+
+
+def test_a_reader_waits_for_a_promoted_writer_whose_new_target_is_not_built(fleet, operator):
+    both = net, app = fleet([["dev-net", "prod-net"], ["dev-app"]], {"dev-app": ["dev-net"]})
+    both.plan()
+    net.promote("dev")
+    fleets.retarget(both.fleet, [NEWER], {}, by=operator)
+    app.build()
+    app.plan()
+    assert app.failing("dev") == [CheckName.READERS]
+
+
+def test_abandoning_a_merged_writer_frees_no_reader_without_an_approver(fleet, operator, approver):
+    both = net, app = fleet([["dev-net"], ["dev-app"]], {"dev-app": ["dev-net"]})
+    both.plan({"dev-net": NEW_OUTPUT})
+    let_out(net)
+    merge(net, "dev-net")
+    campaigns.abandon(net.campaign, "Enough", by=operator)
+    assert app.failing("dev") == [CheckName.READERS]
+    assert "Have an approver set that repository aside" in check(app).detail
+    fleets.set_aside(net.campaign, "It was reverted", by=approver)
+    assert app.gate("dev").is_open
+
+
+def test_readers_need_their_approval_after_a_writer_that_needed_none(campaign):
+    it = campaign(["prod-net", "prod-app"], {"prod-app": ["prod-net"]}, files={"prod-net": []})
+    it.plan({"prod-net": NEW_OUTPUT})
+    let_out(it, "prod")
+    assert CheckName.APPROVED in it.failing("prod")
+    assert not Event.objects.filter(kind="stage.policy_changed").exists()
