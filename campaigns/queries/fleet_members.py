@@ -144,7 +144,8 @@ def _with_fleet_check(member: Member, holdups: list[fleet_order.Holdup]) -> Memb
         return member
     why = fleet_order.sentence(found)
     # No soak has begun, so the end that was worked out without the fleet's check is too early.
-    failing = {name: detail for name, detail in gate.failing.items() if name != CheckName.SOAKED}
+    failing = dict(gate.failing)
+    failing.pop(CheckName.SOAKED, None)
     is_soaking = CheckName.SOAKED in gate.failing and member.situation.sentence.endswith(gate.failing[CheckName.SOAKED])
     member = replace(member, gate=replace(gate, failing={**failing, CheckName.FLEET: why}))
     if member.situation.step != "promote" and not is_soaking:
