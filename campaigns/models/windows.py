@@ -111,13 +111,16 @@ def _week(text: str) -> _Week:
     if zone is None or not listed:
         raise ValidationError(f"Give days or hours and then a time zone's name, as in “{EXAMPLE}”.")
     spans: list[tuple[timedelta, timedelta]] = []
-    bare = ""
+    bare, has_named_days = "", False
     for window in (each.strip() for each in listed.rstrip(",").split(",")):
         has_hours = ":" in window
         # "Mon, Wed 09:00-12:00" could mean all of Monday, or its morning.
         if bare and has_hours:
             raise ValidationError(f"Give “{bare}” its own hours, such as “{bare} 00:00-24:00”.")
-        bare = "" if has_hours else window
+        # And "Mon-Fri 09:00-12:00, 13:00-17:00" could mean those days' afternoons, or every afternoon.
+        if has_named_days and window[:1].isdigit():
+            raise ValidationError(f"Give “{window}” its own days, such as “Mon-Fri {window}”.")
+        bare, has_named_days = "" if has_hours else window, has_named_days or window[:1].isalpha()
         spans += _spans(window)
     return _Week(ZoneInfo(zone), tuple(spans))
 

@@ -77,6 +77,9 @@ def of(rule: Rule, estate: Estate, now: datetime) -> Wishes:
     for text in rule.sources:
         if not any(patterns.source_pattern(text).matches(each.kind, each.name) for each in sources):
             wishes.reasons.append(f"No environment that has a stage uses {text}.")
+    for text in rule.skip if sources else ():
+        if not any(patterns.skip(text).is_for(each.kind, each.name) for each in sources):
+            wishes.reasons.append(f"It skips nothing by {text}, which names none of its sources.")
     for source in sources:
         _add_source(rule, source, repositories, estate, now, wishes)
     wishes.moves.sort(key=lambda move: move.seen_at)

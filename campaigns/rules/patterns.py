@@ -7,7 +7,7 @@ from fnmatch import translate
 from functools import lru_cache
 
 from runners.errors import RunnerError
-from runners.source.refs import parse_tag
+from runners.source.refs import Tag, parse_tag
 from runners.source.upgrades import parse_upgrade
 from runners.spec import TERRAGRUNT, UpgradeKind
 
@@ -20,6 +20,7 @@ _TOOLS = {
 _STAR = "0star0"  # stands in for `*` while a pattern is read as an address
 _CREDENTIALS = re.compile(r"https?://[^/]*@|://[^/@]*:[^/]*@|[?&]sshkey=", re.IGNORECASE)
 _VERSION_PATTERN = re.compile(r"[\w.+/@*-]+", re.ASCII)
+_tag = lru_cache(maxsize=16384)(parse_tag)
 
 
 @lru_cache(maxsize=4096)
@@ -68,12 +69,20 @@ def source_pattern(text: str) -> SourcePattern:
 class Skip:
     source: SourcePattern | None  # None stands for all of the rule's
     version: re.Pattern[str]
+    tag: Tag | None  # unless it is a pattern
 
     def is_for(self, kind: str, source: str) -> bool:
         return self.source is None or self.source.matches(kind, source)
 
     def matches(self, release: str) -> bool:
-        return any(self.version.match(spelling) for spelling in _spellings(release))
+        """To skip too much is the safe side. So 5.1 covers 5.1.3, and aws@5.1.0 covers a plain 5.1.0."""
+        if self.tag is None:
+            return any(self.version.match(spelling) for spelling in _spellings(release))
+        own, found = self.tag, _tag(release)
+        if found is None or (own.product and found.product and own.product != found.product):
+            return False
+        parts = own.version.parts
+        return found.version.padded(len(parts)) == parts and own.version.prerelease in ("", found.version.prerelease)
 
 
 @lru_cache(maxsize=4096)
@@ -84,12 +93,12 @@ def skip(text: str) -> Skip:
     is_version = "*" in version or parse_tag(version) is not None
     if not (is_version and _VERSION_PATTERN.fullmatch(version)):
         raise RunnerError("Write each release to skip as a version, such as 5.1.0, 6.* or hashicorp/aws=5.1.0.")
-    return Skip(pattern, wildcard(version))
+    return Skip(pattern, wildcard(version), parse_tag(version))
 
 
 @lru_cache(maxsize=16384)
 def _spellings(release: str) -> frozenset[str]:
-    """With and without its `v` and its prefix. To skip too much is the safe side."""
+    """With and without its `v` and its prefix."""
     tag = parse_tag(release)
     if tag is None:
         return frozenset([release])

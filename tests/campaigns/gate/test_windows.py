@@ -58,6 +58,7 @@ def test_no_change_is_missed_when_a_clock_jumps_by_half_an_hour(day):
         ("Mon 09:00-24:01 UTC", "not a time"),
         ("Mon 09:00-09:00 UTC", "no length"),
         ("Mon, Wed 09:00-12:00 UTC", "its own hours"),
+        ("Mon-Fri 09:00-12:00, 13:00-17:00 UTC", "its own days"),
         ("Mon, " * 200 + "UTC", "at most 500"),
     ],
 )

@@ -65,6 +65,29 @@ def test_it_passes_over_what_it_skips(it, skip, target):
     assert it.evaluate() == [f"a: {NETWORK} {target}"]
 
 
+@pytest.mark.parametrize(
+    ("skip", "skipped", "taken"),
+    [
+        ("5.1", ["5.1.0", "5.1.3", "v5.1"], ["5.10.0", "5.2.0"]),
+        ("6", ["6.0.0", "6.2.1"], ["60.0.0"]),
+        ("hashicorp/aws@5.1.0", ["5.1.0"], ["5.1.1"]),
+        ("1.2.0", ["v1.2", "v1.2.0+acme.1", "v1.2.0-bucket", "vpc-v1.2.0"], ["v1.2.1"]),
+        ("vpc-v1.2.0", ["vpc-v1.2.0"], ["dns-v1.2.0"]),
+        ("1.2.0-rc1", ["1.2.0-rc1"], ["1.2.0"]),
+    ],
+)
+def test_a_release_is_skipped_however_it_is_written(skip, skipped, taken):
+    assert list(filter(patterns.skip(skip).matches, [*skipped, *taken])) == skipped
+
+
+def test_it_says_when_a_skip_names_another_source(it):
+    it.repository("a", {AWS: "5.0.0"})
+    it.publish(AWS, "5.0.0")
+    it.rule(AWS, skip=["hashicorp/asw=5.1.0"])
+    it.evaluate()
+    assert it.reasons() == "It skips nothing by hashicorp/asw=5.1.0, which names none of its sources."
+
+
 def test_no_environment_is_taken_down_or_further_than_the_step(it):
     it.repository("a", {AWS: {"dev": "6.0.0", "prod": "5.0.0"}})
     it.publish(AWS, "5.0.0", "5.1.0", "6.0.0", "6.1.0")
