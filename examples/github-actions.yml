@@ -31,4 +31,4 @@ jobs:
       - name: Check the pull request
         env:
           BASE: ${{ github.base_ref }}
-        run: lockstep check --base "origin/$BASE" --head HEAD --markdown >> "$GITHUB_STEP_SUMMARY"
+        run: lockstep check --base "refs/remotes/origin/$BASE" --head HEAD --markdown >> "$GITHUB_STEP_SUMMARY"

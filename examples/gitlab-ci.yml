@@ -10,6 +10,8 @@ lockstep:
     - pip install "${LOCKSTEP_PACKAGE:?Set the variable LOCKSTEP_PACKAGE}"
     # Sign in to your cloud here, with a role that can only read.
   script:
+    # In a fork's own pipeline, origin is the fork, whose branch is not the base.
+    - test "$CI_PROJECT_ID" = "$CI_MERGE_REQUEST_PROJECT_ID" || { echo "Run this in the target project."; exit 1; }
     # A merge request's job fetches only its own ref.
     - git fetch origin "+refs/heads/$CI_MERGE_REQUEST_TARGET_BRANCH_NAME:refs/lockstep/base"
     # The first variable is set only in a merged results pipeline, where the second names a merge commit.

@@ -39,6 +39,7 @@ class ModuleCommit(Struct, frozen=True, kw_only=True):
 
 class ComparisonSpec(Struct, frozen=True, kw_only=True):
     remote: Remote
+    other_urls: tuple[str, ...] = ()  # of the same repository, where `remote` is a clone of it
     base: str  # a full commit hash
     head: str = ""  # a full commit hash, which is merged into the base
     modules: tuple[ModuleCommit, ...] = ()  # every pin of these is then pointed at its commit
@@ -62,10 +63,11 @@ class PinMove(Struct, frozen=True, kw_only=True):
 
 
 class Gap(Struct, frozen=True, kw_only=True):
-    """A root that the head bears on, and that no environment plans. A comparison that has one does not pass."""
+    """A root or a file whose change no plan holds. A comparison that has one does not pass."""
 
     path: str
     message: str
+    is_a_root: bool = True  # if not, nothing says which roots the file bears on
 
 
 class Survey(Struct, frozen=True, kw_only=True):

@@ -45,6 +45,7 @@ def test_the_commands_fail_a_request_that_deletes_a_resource(sandbox, forge):
     sandbox.git("remote", "add", "origin", sandbox.repo.as_uri(), cwd=job)
     sandbox.git("fetch", "-q", "origin", *(["head"] if forge == "gitlab" else []), cwd=job)
     sandbox.git("checkout", "-q", "--detach", "origin/head", cwd=job)
+    sandbox.git("tag", "origin/main", "HEAD", cwd=job)  # git prefers a tag to the branch of that name
     summary.touch()
     if forge == "github":
         script = yaml.safe_load(GITHUB.read_text())["jobs"]["lockstep"]["steps"][-1]["run"]
@@ -52,7 +53,12 @@ def test_the_commands_fail_a_request_that_deletes_a_resource(sandbox, forge):
     else:
         script = "\n".join(yaml.safe_load(GITLAB.read_text())["lockstep"]["script"])
         env = {"CI_MERGE_REQUEST_TARGET_BRANCH_NAME": "main", "CI_COMMIT_SHA": sandbox.git("rev-parse", "head")}
+        env |= {"CI_PROJECT_ID": "1", "CI_MERGE_REQUEST_PROJECT_ID": "1"}
     env |= {"PATH": f"{BIN}{os.pathsep}{sandbox.env['PATH']}"}
     done = subprocess.run(["sh", "-ec", script], cwd=job, env=sandbox.env | env, capture_output=True, text=True)
     assert done.returncode == 2, done.stderr
     assert "Deletes 1 resource" in done.stdout + summary.read_text()
+    if forge == "gitlab":
+        in_a_fork = sandbox.env | env | {"CI_PROJECT_ID": "2"}
+        done = subprocess.run(["sh", "-ec", script], cwd=job, env=in_a_fork, capture_output=True, text=True)
+        assert (done.returncode, done.stdout) == (1, "Run this in the target project.\n")

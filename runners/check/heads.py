@@ -30,6 +30,7 @@ def check_head(spec: CheckSpec, host: Host, on_count: OnCount = lambda done, tot
     environments, problems = environments_at(base, spec, repository, host)
     wanted = ComparisonSpec(
         remote=repository.remote,
+        other_urls=repository.remote_urls(),
         base=base,
         head=head,
         modules=module_commits(spec, base, environments, repository, host),
@@ -40,14 +41,20 @@ def check_head(spec: CheckSpec, host: Host, on_count: OnCount = lambda done, tot
         platforms=spec.platforms,
     )
     found, ended = _planned(wanted, spec, host, on_count)
+    if spec.module_refs and not (ended or found.survey.gaps):
+        raise RunnerError(
+            "Every pin of the module is at that commit already, so nothing was tested. "
+            "Check a commit from before it was pinned, with --branch."
+        )
     checked = [_checked(run, result, found, wanted, repository, host) for run, result in ended]
     notes = [*call_notes(spec, repository, problems), *found.survey.notes]
     roots = {each.path for each in environments}
+    planned = {run.environment.path for run, _ in ended}
     for gap in found.survey.gaps:
-        if spec.environments and spec.head and gap.path not in roots:
+        if spec.environments and spec.head and gap.is_a_root and gap.path not in roots:
             notes.append(f"{gap.message} It is left out here, since --env does not name it.")
         else:
-            checked.append(_unplanned(gap, repository, is_also_planned=gap.path in roots))
+            checked.append(_unplanned(gap, repository, is_also_planned=gap.path in planned))
     return Report(tuple(checked), tuple(dict.fromkeys(notes)), is_comparison=True)
 
 

@@ -6,6 +6,7 @@ from functools import cached_property
 from posixpath import basename
 
 from runners.comparison.difference import Difference
+from runners.comparison.further_reads import may_matter_to_a_program, runs_programs, widened_reads
 from runners.comparison.unit_settings import names_for_commands
 from runners.comparison.version_spans import Versions
 from runners.git.objects import SUBMODULE
@@ -14,7 +15,7 @@ from runners.names import LOCK_FILE
 from runners.revision.file_lists import SharedFiles
 from runners.source.engine_files import only_terragrunt_differs, versions_read
 from runners.source.module_files import is_configuration
-from runners.source.reads import Reads, reads
+from runners.source.reads import Reads
 from runners.source.terragrunt.fetching import Fetch, catalogs_read_by, fetched_unit
 from runners.source.terragrunt.layout import is_unit_path
 from runners.source.terragrunt.pins import unknown_parts
@@ -51,8 +52,7 @@ class Reader:
     def affected(self, environment: EnvironmentSpec) -> Affected | None:
         if not self._changes:
             return None
-        base = _side(self._base, environment, self._difference.fetch_for_base)
-        head = _side(self._head, environment, self._difference.fetch_for_head)
+        base, head = self._sides(environment)
         found = [side.reads for side in (base, head) if side.reads]
         files = {path for each in found for path in self._known(each)}
         names = base.names | head.names
@@ -65,13 +65,29 @@ class Reader:
             files.update(self._changes)
         elif base.may_read_more:
             files.update(self._not_just_anothers_pins)
+        has_programs = bool(files or self._for_programs) and any(map(runs_programs, found))
+        if has_programs:
+            files.update(self._for_programs)
         if not files and tools[0] == tools[1]:
             return None
-        is_open = base.may_read_more or head.may_read_more or bool(environment.prepare_command)
+        is_open = base.may_read_more or head.may_read_more or has_programs or bool(environment.prepare_command)
         shared = self._all_but_configuration if is_open else SharedFiles(set(), self._row)
         own = files.union(*(each.files for each in found))
         digest = hashlib.sha256(ascii([shared.digest(own), *map(sorted, tools)]).encode()).hexdigest()
         return Affected(tuple(sorted(files)), digest, all(map(self.versions.only_differ_in, files)))
+
+    def reads(self, environment: EnvironmentSpec) -> list[Reads]:
+        return [side.reads for side in self._sides(environment) if side.reads]
+
+    def changes_what_it_names(self, environment: EnvironmentSpec) -> bool:
+        """Leaves out what it only may read."""
+        return any(map(self._known, self.reads(environment)))
+
+    def _sides(self, environment: EnvironmentSpec) -> tuple[_Side, _Side]:
+        return (
+            _side(self._base, environment, self._difference.fetch_for_base),
+            _side(self._head, environment, self._difference.fetch_for_head),
+        )
 
     def _known(self, found: Reads) -> set[str]:
         named = set(found.files)
@@ -103,6 +119,10 @@ class Reader:
         return {path for path in on_both if only_terragrunt_differs(self._base, self._head, path)}
 
     @cached_property
+    def _for_programs(self) -> set[str]:
+        return {path for path in self._changes if may_matter_to_a_program(self._head, path)}
+
+    @cached_property
     def _not_just_anothers_pins(self) -> set[str]:
         """What a computed path may lead to: every changed file, but a root's own in which only versions move."""
         roots = self._difference.base_roots - {"."}
@@ -129,7 +149,7 @@ def _side(tree: Tree, environment: EnvironmentSpec, fetch: Fetch) -> _Side:
         path = tree.resolve(environment.path)
         unit = fetched_unit(tree, path, fetch) if is_unit_path(tree, path) else None
         catalogs = catalogs_read_by(tree, unit, fetch) if unit else ()
-        found = reads(tree, environment.path, (*environment.var_files, *environment.backend_files), catalogs)
+        found = widened_reads(tree, environment, catalogs)
     except Unreadable:
         return _Side(None)
     if unit is None:

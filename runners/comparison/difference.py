@@ -18,7 +18,7 @@ from runners.masking import Scrubber, learn_spec
 from runners.proposals import ComparisonSpec
 from runners.revision.packages import Packages
 from runners.revision.releases import Releases
-from runners.source.addresses import ModuleSource
+from runners.source.addresses import OWN_REPOSITORY, ModuleSource, module_source
 from runners.source.roots import find_roots
 from runners.source.terragrunt.fetching import fetch_nothing
 from runners.source.terragrunt.finding import find_units
@@ -51,6 +51,11 @@ class Difference:
     def fetch_for_head(self, source: ModuleSource) -> Tree:
         """Gives only a catalog that the base has asked for."""
         return self._catalogs.get((source.clone_url, source.ref)) or fetch_nothing(source)
+
+    def is_own(self, module: ModuleSource) -> bool:
+        """Whether the module's package is the repository that is compared."""
+        urls = OWN_REPOSITORY, self.spec.remote.url, *self.spec.other_urls
+        return any(module_source(f"git::{url}").package == module.package for url in urls)
 
     @cached_property
     def base_roots(self) -> set[str]:

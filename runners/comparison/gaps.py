@@ -1,19 +1,19 @@
-"""The roots that a head bears on in a way that no run would show."""
+"""The roots and files that a head bears on in a way that no run would show."""
 
 from collections.abc import Iterator
 
 from runners.comparison.affected import Reader
 from runners.comparison.difference import Difference
+from runners.comparison.own_modules import followed_branches
+from runners.comparison.pipeline_values import pipeline_values
+from runners.comparison.unread_settings import unread_settings
 from runners.proposals import Gap
 from runners.source.layouts import variants
 from runners.source.modules import load
 from runners.source.roots import is_root
-from runners.source.skipped import is_skipped
 from runners.source.terragrunt.layout import is_unit_path
-from runners.source.tree import Tree, ancestors, parent
+from runners.source.tree import Tree, ancestors
 from runners.spec import DEFAULT_ENGINE, EnvironmentSpec, RootKind
-
-_SETTINGS = (".tfvars", ".tfvars.json", ".tfbackend")
 
 
 def gaps(difference: Difference, reader: Reader) -> Iterator[Gap]:
@@ -21,6 +21,16 @@ def gaps(difference: Difference, reader: Reader) -> Iterator[Gap]:
     spec = difference.spec
     if not (spec.head and difference.changes):
         return
+    of_roots = list(_roots(difference, reader))
+    yield from of_roots
+    yield from dict.fromkeys(followed_branches(difference, reader))
+    yield from pipeline_values(difference)
+    if spec.left_out is not None:
+        yield from unread_settings(difference, reader, _accounted_for(difference, {gap.path for gap in of_roots}))
+
+
+def _roots(difference: Difference, reader: Reader) -> Iterator[Gap]:
+    spec = difference.spec
     only_versions = all(map(reader.versions.only_differ_in, difference.changes))
     for root in sorted(difference.base_roots | difference.head_roots):
         if spec.within not in ancestors(root):
@@ -36,28 +46,17 @@ def gaps(difference: Difference, reader: Reader) -> Iterator[Gap]:
         elif spec.left_out is not None and reader.affected(_bare(difference.base.tree, root)):
             message = f"The head bears on the root {root}, which no environment covers. Scan again, or ignore it."
             yield Gap(path=root, message=message)
-    if spec.left_out is not None:
-        yield from _unread_settings(difference, reader)
 
 
-def _unread_settings(difference: Difference, reader: Reader) -> Iterator[Gap]:
-    """A var or backend file is there for some root. If Lockstep knows of none, a pipeline names it."""
-    spec = difference.spec
-    files = {path for path in difference.changes if path.endswith(_SETTINGS) and not is_skipped(parent(path))}
-    files = {path for path in files if spec.within in ancestors(path)}
-    if not files:
-        return
-    others = [_bare(difference.base.tree, root) for root in difference.base_roots - difference.planned_roots]
-    others += [_bare(difference.head.tree, root) for root in difference.head_roots]
-    for environment in *spec.environments, *others:
-        if affected := reader.affected(environment):
-            files.difference_update(affected.files)
-    for path in sorted(files):
-        message = (
-            f"The head changes {path}, which no environment reads. If your pipeline does, add it to that "
-            "environment's settings, or give `lockstep check` --env with --var-file or --backend-config."
-        )
-        yield Gap(path=path, message=message)
+def _accounted_for(difference: Difference, gap_roots: set[str]) -> Iterator[EnvironmentSpec]:
+    """The planned environments, and all that the roots with a gap and those that are left out could have."""
+    yield from difference.spec.environments
+    unplanned = (difference.base_roots | difference.head_roots) - difference.planned_roots
+    for root in sorted(unplanned.union(gap_roots, difference.spec.left_out or ())):
+        if root in difference.base_roots:
+            yield _bare(difference.base.tree, root)
+        if root in difference.head_roots:
+            yield _bare(difference.head.tree, root)
 
 
 def _layout(tree: Tree, root: str) -> list[tuple[str, list[str], list[str]]]:

@@ -1,6 +1,7 @@
 """The upgrades that a head's own bytes amount to in one environment."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,11 +9,14 @@ from runners import git
 from runners.comparison.difference import Difference
 from runners.comparison.moves import Move, locked_versions, moved_locks, moved_pins
 from runners.errors import RunnerError, TransientError
+from runners.hcl import Unreadable
+from runners.source import lockfile
 from runners.source.addresses import ModuleSource, SourceKind, provider_source, reachable_url
 from runners.source.constraints import Dialect, exact_version
 from runners.source.pins import RootPins
 from runners.source.refs import is_commit, parse_tag
 from runners.source.targets import newest_admitted
+from runners.source.tree import Tree
 from runners.spec import TERRAGRUNT, EnvironmentSpec, ModuleRelease, Remote, Resolution, Upgrade, UpgradeKind
 
 
@@ -56,10 +60,11 @@ class Implied:
 
     def left_behind(self) -> Iterator[str]:
         """A sentence for each provider whose pin moves while its block in the lock file stays."""
-        old, new = locked_versions(self.before), locked_versions(self.after)
+        base, head = self.difference.base.tree, self.difference.head.tree
         for move in moved_pins(self.before, self.after):
             pin = move.pin
-            if pin.kind is UpgradeKind.PROVIDER and pin.locked and old.get(pin.source) == new[pin.source]:
+            is_locked = pin.kind is UpgradeKind.PROVIDER and pin.locked
+            if is_locked and _block(base, self.before, pin.source) == _block(head, self.after, pin.source):
                 yield (
                     f"{pin.file}:{pin.line} moves {pin.source} to {pin.constraint or 'any version'}, but the lock file "
                     f"was left behind: {self.after.lock_file} still holds {pin.locked}."
@@ -115,6 +120,14 @@ class Implied:
         found = [tag for name in tags if tags[name].startswith(ref.lower()) and (tag := parse_tag(name))]
         # `v2` and `v2.1.0` may name one commit.
         return str(max(found, key=lambda tag: (len(tag.version.parts), tag.version, str(tag)), default=ref))
+
+
+def _block(tree: Tree, pins: RootPins, source: str) -> tuple[str, str] | None:
+    """The provider's version and constraints in the lock file."""
+    with suppress(Unreadable):
+        if pins.lock_file and (locked := lockfile.find(lockfile.read(tree, pins.lock_file), source)):
+            return locked.release.version, locked.constraints
+    return None
 
 
 def _providers_in(resolution: Resolution) -> dict[str, str]:

@@ -13,6 +13,7 @@ from runners.comparison.difference import Difference, difference
 from runners.comparison.implied import Implied
 from runners.comparison.moves import locked_versions, pins_of
 from runners.comparison.surveys import surveyed
+from runners.comparison.tools import unplanned_tools
 from runners.comparison.unit_settings import unplanned_settings
 from runners.errors import RunnerError, TransientError
 from runners.host import Host
@@ -123,11 +124,11 @@ def _revised(
         packages=found.packages,
         use_engine=True,
     )
-    revised = _Revised(Outcome(environment), untested=[*_unnamed_tools(before, after), *_supplied(found, environment)])
+    revised = _Revised(Outcome(environment), untested=[*unplanned_tools(before, after), *_supplied(found, environment)])
     try:
         if environment.kind is RootKind.TERRAGRUNT and not affected.only_versions:
             old, new = (fetched_unit(tree, tree.resolve(environment.path), fetch).unit for tree in (base, head))
-            revised.untested += unplanned_settings(old, new, affected.files)
+            revised.untested += unplanned_settings(old, new, (base, head), affected.files)
         revised.outcome = outcome = reviser.revise(environment)
         revised.upgrades = implied.upgrades(outcome.base, outcome.upgraded)
         if not outcome.error:
@@ -175,24 +176,6 @@ def _own_pins(found: Difference, environment: EnvironmentSpec) -> tuple[RootPins
     return (start, head) if start and head else None
 
 
-def _unnamed_tools(before: RootPins, after: RootPins) -> Iterator[str]:
-    """Both sides are planned with one release of a tool, unless the head names another."""
-    named = [[(entry.engine, entry.version.value) for entry in pins.engine_entries] for pins in (before, after)]
-    if not after.engine and (before.engine or named[0] != named[1] or _engine(before) != _engine(after)):
-        yield (
-            "The head changes which engine the files ask for, and names no exact release, so these plans may not be "
-            "your pipeline's. Name one in a file such as .terraform-version."
-        )
-    old, new = before.terragrunt, after.terragrunt
-    if old and new and not new.version:
-        named = [[(entry.engine, entry.version.value) for entry in pins.entries] for pins in (old, new)]
-        if old.version or named[0] != named[1]:
-            yield (
-                "The head changes which Terragrunt the files ask for, and names no exact release, so these plans may "
-                "not be your pipeline's. Name one in a file such as .terragrunt-version."
-            )
-
-
 def _supplied(found: Difference, environment: EnvironmentSpec) -> Iterator[str]:
     """A file that is given to the run takes the committed one's place on both sides, and so hides its change."""
     names = (each.name for each in environment.variables if each.kind is VariableKind.FILE)
@@ -203,16 +186,13 @@ def _supplied(found: Difference, environment: EnvironmentSpec) -> Iterator[str]:
         )
 
 
-def _engine(pins: RootPins) -> str:
-    return pins.engine_name or "terraform"
-
-
 def _tell_of_the_lock_file(revised: _Revised, implied: Implied) -> None:
     outcome, behind = revised.outcome, list(implied.left_behind())
     if outcome.error and outcome.conflicts:
         is_the_cause = [each for each in outcome.conflicts if "the lock file has" in each.message]
         if is_the_cause:
-            told = " ".join(behind) or "The lock file was left behind."
+            is_unmoved = locked_versions(implied.before) == locked_versions(implied.after)
+            told = " ".join(behind) or f"The lock file {'was left behind' if is_unmoved else 'and the pins disagree'}."
             outcome.error = RunnerError(f"{told} Your pipeline's `init` would fail. {_RELOCK}\n{outcome.error}")
     elif not outcome.error:
         revised.notes += (f"{each} Your pipeline keeps that release, so it was planned. {_RELOCK}" for each in behind)

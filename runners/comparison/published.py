@@ -1,6 +1,6 @@
 """Whether a version is a published release of its source. Each answer is empty, or says why not."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 
 from runners import git
@@ -72,11 +72,19 @@ class Published:
             return f"{ref} is not a tag of {module.package}."
         elif not parse_tag(ref):
             return f"The tag {ref} of {module.package} names no version."
+        if self._difference.is_own(module) and not self._is_merged(ref, tags):
+            return f"{ref} names a commit of this repository that was never merged into the base."
         url = reachable_url(module.clone_url, remote.url)
         branches = self._releases.once(("branches", url), partial(git.remote_branches, url, self._host, remote))
         if module.written_ref in branches:
             return f"{module.package} also has a branch named {module.written_ref}, which git may take in its place."
         return ""
+
+    def _is_merged(self, ref: str, tags: Mapping[str, str]) -> bool:
+        """Whoever can push a request's branch can mostly push a tag too."""
+        spec = self._difference.spec
+        commits = [tags[ref]] if ref in tags else [each for each in tags.values() if each.startswith(ref.lower())]
+        return all(git.contains(spec.remote, spec.base, commit, self._host) for commit in set(commits))
 
     def _constraint(self, pin: Pin) -> str:
         commands = self._commands(pin.file)

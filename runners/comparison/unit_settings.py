@@ -4,8 +4,10 @@ import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from posixpath import basename
 
+from runners.comparison.unit_sources import source_of
 from runners.source.terragrunt.unit import Unit
-from runners.source.terragrunt.values import Choice, Unknown, Value, leaves, member
+from runners.source.terragrunt.values import Choice, Unknown, Value, causes_in, leaves, member
+from runners.source.tree import Tree
 from runners.source.written import Written
 from runners.words import listed
 
@@ -18,9 +20,9 @@ _PLANS_SHOW = {
 _HOOKS = ("before_hook", "after_hook", "error_hook")
 
 
-def unplanned_settings(base: Unit, head: Unit, changed: Collection[str]) -> Iterator[str]:
+def unplanned_settings(base: Unit, head: Unit, trees: tuple[Tree, Tree], changed: Collection[str]) -> Iterator[str]:
     """A sentence for each way in which an apply may differ though the plans agree."""
-    old, new = _settings(base), _settings(head)
+    old, new = _settings(base, trees[0]), _settings(head, trees[1])
     if names := sorted(name for name in old.keys() | new.keys() if old.get(name) != new.get(name)):
         yield (
             f"The head changes the unit's {listed(names, 10)}. A plan does not show what that does to an apply, "
@@ -39,13 +41,17 @@ def names_for_commands(unit: Unit) -> set[str]:
     return _words_in(unit, (*_HOOKS, "extra_arguments"))
 
 
-def _settings(unit: Unit) -> dict[str, object]:
-    settings = _plain(unit.settings)
-    if not isinstance(settings, dict):
-        return {"settings": settings}
-    if isinstance(settings.get("terraform"), dict):
+def _settings(unit: Unit, tree: Tree) -> dict[str, object]:
+    if not isinstance(unit.settings, Mapping):
+        return {"settings": _plain(unit.settings)}
+    settings = dict(unit.settings)
+    if isinstance(settings.get("terraform"), Mapping):
         settings |= {f"terraform.{name}": value for name, value in settings.pop("terraform").items()}
-    return {name: value for name, value in settings.items() if name not in _PLANS_SHOW and value != {}}
+    return {
+        name: (_plain(value), source_of(name, unit, tree) if any(causes_in(value)) else [])
+        for name, value in settings.items()
+        if name not in _PLANS_SHOW and value != {}
+    }
 
 
 def _plain(value: Value) -> object:

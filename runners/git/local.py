@@ -10,6 +10,7 @@ from typing import Self
 
 from runners.errors import RunnerError
 from runners.git.command import GitFailed, git
+from runners.git_address import without_credentials
 from runners.host import Host
 from runners.spec import Remote
 
@@ -35,6 +36,13 @@ class LocalRepository:
     @property
     def remote(self) -> Remote:
         return Remote(url=str(self.top))
+
+    def remote_urls(self) -> tuple[str, ...]:
+        """As they are written, but for their credentials."""
+        with suppress(GitFailed):  # it has none
+            rows = self._git("config", "--get-regexp", r"^remote\..*\.url$").splitlines()
+            return tuple(without_credentials(row.partition(" ")[2]) for row in rows)
+        return ()
 
     def relative(self, path: str) -> str:
         """A path of the repository, from the folder that was named."""

@@ -9,6 +9,8 @@ from runners.run.checkouts import Side
 from runners.run.planner import Planner
 from runners.run.untested import blocking
 from runners.spec import Footprint
+from runners.verdict.reach.configuration import CannotProve, Configuration, SideOnDisk
+from runners.verdict.reach.reading import Reading
 from runners.words import listed
 
 
@@ -46,6 +48,24 @@ def other_backend(planner: Planner) -> Iterator[Hazard]:
             "cannot tell a state from its copy. Check that your pipeline will write where it should."
         )
         yield blocking(message, "backend", names)
+
+
+def other_encryption(base: SideOnDisk, head: SideOnDisk) -> Iterator[Hazard]:
+    if _encryption(base) != _encryption(head):
+        message = (
+            "The head changes how the state or the plan is encrypted. The next apply rewrites the state, which no "
+            "plan shows. Check that everything which reads it has the key."
+        )
+        yield blocking(message, "encryption", [])
+
+
+def _encryption(side: SideOnDisk) -> list[list[str]]:
+    try:
+        root = Configuration(side).module(())
+        return [Reading(body, root).tokens for body in root.encryption]
+    except CannotProve:  # the engine has read what Lockstep cannot, so the bytes stand in
+        texts = (file.read_text(errors="replace") for file in sorted(side.root.glob("*.t*")) if file.is_file())
+        return [[text] for text in texts if "encryption" in text]
 
 
 def unknown_base_state() -> Hazard:

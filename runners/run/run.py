@@ -254,7 +254,8 @@ class _Run:
             return (heads.unknown_base_state(),)
         secrets.learn_state(self._scrubber, of_base)
         heads.require_same_state(self._planner, of_base, self._stored)
-        return tuple(heads.other_backend(self._planner))
+        sides = self._tree(Side.BASE), self._tree(Side.UPGRADED)
+        return *heads.other_backend(self._planner), *heads.other_encryption(*sides)
 
     def _replan(self, side: Side) -> _Made:
         with self._failing(side):

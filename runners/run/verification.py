@@ -43,8 +43,10 @@ def parts(
 ) -> set[str]:
     """Names for the engine, providers and module calls of the base that have reached an upgrade's target already."""
     found = set()
-    # A commit or a branch does not say which release it holds. One that the upgrade leaves may hold the target.
+    # A commit or a branch does not say which release it holds. A commit that the upgrade leaves may hold the target.
     kept = {(entry[0], entry[-1]) for entry in after if is_commit(entry[-1]) or _is_branch(entry)}
+    # So may a branch that it takes a call off, since the base fetches what the branch has now.
+    kept |= {(entry[0], entry[-1]) for entry in before if _is_branch(entry)}
     for upgrade in upgrades:
         if upgrade.kind is UpgradeKind.ENGINE and (upgrade.source, upgrade.target) == (engine.name, engine.version):
             found.add(str(engine))

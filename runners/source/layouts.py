@@ -223,7 +223,7 @@ def _relative(tree: Tree, paths: list[str], folder: str) -> list[str]:
         if _is_settings(path) or (_MAYBE_BACKEND_FILE.fullmatch(path) and places_a_state(tree, path, folder))
     ]
     # Later var files win, so the shared ones go first.
-    return sorted((path for path in relative if not _SAMPLE.search(path)), key=lambda path: not _is_shared(path))
+    return sorted((path for path in relative if not is_sample(path)), key=lambda path: not _is_shared(path))
 
 
 def _is_shared(path: str) -> bool:
@@ -247,6 +247,10 @@ def _is_automatic(path: str) -> bool:
 
 def _is_settings(path: str) -> bool:
     return bool(_VAR_FILE.fullmatch(path) or _BACKEND_FILE.fullmatch(path))
+
+
+def is_sample(path: str) -> bool:
+    return bool(_SAMPLE.search(path))
 
 
 def _is_for_the_backend(path: str) -> bool:

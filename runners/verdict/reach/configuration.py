@@ -67,6 +67,7 @@ class Module:
     declared: dict[str, Body]  # by the name that a reference uses: var.x, local.x, module.x, data.t.x, t.x and so on
     removed: list[Body]
     provider_types: dict[str, str]  # by local name
+    encryption: list[Body] = field(default_factory=list)  # OpenTofu's blocks
 
 
 class Configuration:
@@ -107,6 +108,7 @@ class Configuration:
 
 def _load(folder: Path, engine: str) -> Module:
     removed: list[Body] = []
+    encryption: list[Body] = []
     declared: dict[str, list[tuple[str, Body]]] = defaultdict(list)
     requirements: list[overrides.Setting[hcl.Attribute]] = []
     for file in loaded_by(engine, [entry.name for entry in folder.iterdir() if not entry.is_dir()]):
@@ -115,10 +117,11 @@ def _load(folder: Path, engine: str) -> Module:
                 removed.append(body)
             elif body.type == "terraform":
                 requirements += (overrides.Setting(file, each.name, each) for each in _requirements(body))
+                encryption += (block for block in body.blocks if block.type == "encryption")
             for name, declaration in _declarations(body):
                 declared[name].append((file, declaration))
     merged = {name: _merged(bodies) for name, bodies in declared.items()}
-    return Module(folder, merged, removed, dict(_provider_types(requirements)))
+    return Module(folder, merged, removed, dict(_provider_types(requirements)), encryption)
 
 
 def _merged(bodies: list[tuple[str, Body]]) -> Body:

@@ -18,6 +18,20 @@ slow = pytest.mark.slow
 RENAMED = DATA.replace("marker", "renamed")
 MOVED = "moved {\n  from = terraform_data.marker\n  to = terraform_data.renamed\n}\n"
 
+ENCRYPTION = """\
+terraform {
+  encryption {
+    key_provider "pbkdf2" "key" { passphrase = "correct-horse-battery-staple" }
+    method "aes_gcm" "new" { keys = key_provider.pbkdf2.key }
+    method "unencrypted" "old" {}
+    state {
+      method = method.aes_gcm.new
+      fallback { method = method.unencrypted.old }
+    }
+  }
+}
+"""
+
 
 @pytest.fixture
 def source(box):
@@ -187,6 +201,11 @@ def test_a_lock_file_that_was_left_behind_or_spoilt_is_named(box):
     status, found = compared(box)
     assert status == 0
     assert "the lock file was left behind" in found["app"]["notes"][0]
+    widened = {"app/versions.tf": ("3.6.3", ">= 3.6.3"), "app/.terraform.lock.hcl": ('s = "3.6.3', 's = ">= 3.6.3')}
+    propose(box, widened)
+    assert "left behind" not in " ".join(compared(box)[1]["app"]["notes"])
+    propose(box, {"app/.terraform.lock.hcl": ("3.6.3", "3.9.0")})
+    assert "The lock file and the pins disagree" in compared(box)[1]["app"]["error"]
     propose(box, dict.fromkeys(("app/versions.tf", "app/.terraform.lock.hcl"), ("3.6.3", "3.9.0")))
     status, found = compared(box)
     assert status == 1
@@ -319,6 +338,46 @@ def test_a_modules_commit_gets_a_verdict_and_a_fix(box, source):
     done = check(box.repo, f"--module={source}=mian")
     assert done.exit_code == 1
     assert "has no tag, branch or commit 'mian'" in done.stderr
+
+
+@slow
+def test_what_a_followed_branch_has_brought_already_is_not_subtracted(box):
+    source = box.release("app", "v1.0.0", {"main.tf": data("a", "triggers_replace = 1")})
+    box.root_module("app", call(f"{source}?ref=main"))
+    box.release("app", "v2.0.0", {"main.tf": data("a", "triggers_replace = 2")})
+    propose(box, {"app/main.tf": ("ref=main", "ref=v2.0.0")})
+    assert verdicts(compared(box)[1]) == {"app": "destructive"}
+    assert check(box.repo, f"--module={source}=main", "--no-suggest").exit_code == 2
+
+
+def test_a_commit_that_is_pinned_already_is_not_passed_unplanned(box, source):
+    commit = box.git("rev-parse", "main", cwd=box.root / "git/app")
+    change(box, {"app/main.tf": BACKEND + call(f"{source}?ref={commit}")})
+    box.commit()
+    done = check(box.repo, f"--module={source}=main")
+    assert (done.exit_code, done.stdout) == (1, "")
+    assert "nothing was tested" in done.stderr
+
+
+def test_a_clone_knows_its_own_modules_and_a_named_environment_hides_no_pipelines_change(box):
+    box.git("remote", "add", "origin", "https://user:hunter2@example.test/estate.git")
+    change(box, {"app/main.tf": BACKEND + call("git::https://example.test/estate.git//lib"), "lib/main.tf": DATA})
+    propose(box, {"lib/main.tf": RENAMED, ".envrc": "export TF_VAR_size=2\n"})
+    status, found = compared(box)
+    assert status == 1
+    assert "this repository's default branch" in found["app"]["error"]
+    assert "gives the engine" in compared(box, "--env=lib")[1][".envrc"]["error"]
+
+
+@slow
+@pytest.mark.parametrize("box", [TOFU], indirect=True)
+def test_a_head_that_encrypts_the_state_does_not_pass_on_its_empty_plan(box):
+    change(box, {".opentofu-version": TOFU.version})
+    box.root_module("app", DATA)
+    propose(box, {"app/encryption.tf": ENCRYPTION})
+    status, found = compared(box)
+    assert (status, verdicts(found)) == (2, {"app": "no_changes"})
+    assert "changes how the state or the plan is encrypted" in blocking(found["app"])
 
 
 @slow

@@ -89,6 +89,18 @@ def test_a_commit_must_be_a_tags_whatever_its_comment_says(box, module):
     assert "is not that of a version tag" in reasons(box)
 
 
+def test_a_tag_of_the_repository_itself_must_have_been_merged(box):
+    change(box, {"app/own.tf": call(f"git::file://{box.repo}//lib?ref=v5.0.0", "own"), "lib/main.tf": DATA})
+    box.git("tag", "v5.1.0", box.commit())
+    propose(box, {"lib/main.tf": ""})
+    box.git("tag", "v5.2.0", "head")
+    for ref in "v5.2.0", box.git("rev-parse", "v5.2.0"):
+        propose(box, {"app/own.tf": ("v5.0.0", ref)})
+        assert "never merged into the base" in reasons(box)
+    propose(box, {"app/own.tf": ("v5.0.0", "v5.1.0")})
+    assert reasons(box) == ""
+
+
 def test_a_mode_is_no_version(box):
     with on_head(box):
         change(box, {MAIN: ("v1.0.0", "v1.1.0")})

@@ -1,6 +1,7 @@
 """What a head bears on. No engine runs."""
 
 import pytest
+from msgspec.structs import replace
 
 from runners import comparison
 from runners.git import merges
@@ -21,6 +22,9 @@ locals {
 """
 ESTATE = {
     "README.md": "Hello\n",
+    "Makefile": "apply:\n\tterraform apply -var size=1\n",
+    "envs/dev/chart/Chart.yaml": "repository: file://../../../charts/common\n",
+    "charts/common/values.yaml": "extends: ../base.yaml\n",
     "envs/dev/main.tf": BACKEND + call("../../modules/net") + READS,
     "envs/dev/logo.png": "-> ../../assets/one.png",
     "envs/prod/main.tf": BACKEND + call(f"{APP}?ref=v1.0.0"),
@@ -66,6 +70,10 @@ def survey(box, **rest):
         ({"envs/.terraform-version": "1.15.5\n"}, {DEV, PROD}),
         ({"live/root.hcl": "inputs = { size = 2 }\n"}, {DB}),
         ({"tell.sh": "false\n"}, {DB}),
+        ({"charts/common/templates/new.yaml": "", "charts/other.yaml": ""}, {DEV}),
+        ({"charts/base.yaml": ""}, {DEV}),
+        ({"Makefile": ("apply:", "# with -var\nship:"), "image.sh": "packer build -var a=1\n"}, set()),
+        ({"proxy/backend.conf": "server a;\n", "docs/use.md": "TF_VAR_a=1\n", "example.tfvars": ""}, set()),
     ],
     ids=lambda value: next(iter(value), "") if isinstance(value, dict) else "",
 )
@@ -108,6 +116,12 @@ def test_a_computed_path_may_lead_to_any_file(box):
         ({"live/qa/terragrunt.hcl": INCLUDE_ROOT + source(APP)}, "live/qa", "adds the root live/qa"),
         ({"envs/prod/blue.tfvars": "", "envs/prod/green.tfvars": ""}, PROD, "changes which workspaces, var files"),
         ({"pipeline/values.tfvars": "size = 2\n"}, "pipeline/values.tfvars", "which no environment reads"),
+        ({"pipeline/prod.conf": 'bucket = "b"\nkey = "k"\n'}, "pipeline/prod.conf", "which no environment reads"),
+        ({"modules/net/terraform.tfvars": "size = 2\n"}, "modules/net/terraform.tfvars", "no environment reads"),
+        ({".envrc": "export TF_VAR_size=2\n"}, ".envrc", "gives the engine"),
+        ({"Makefile": ("size=1", "size=2")}, "Makefile", "gives the engine"),
+        ({"Makefile": None}, "Makefile", "gives the engine"),
+        ({"atlantis.yaml": "projects:\n- dir: x\n  workspace: b\n"}, "atlantis.yaml", "gives the engine"),
     ],
 )
 def test_what_no_run_would_show_is_a_gap(box, files, path, message):
@@ -115,6 +129,44 @@ def test_what_no_run_would_show_is_a_gap(box, files, path, message):
     (gap,) = survey(box).gaps
     assert gap.path == path
     assert message in gap.message
+
+
+@pytest.mark.parametrize(
+    "block", ['data "external" "a" {\n}\n', 'resource "terraform_data" "a" {\n  provisioner "local-exec" {}\n}\n']
+)
+def test_a_program_may_read_any_file_but_prose_and_other_roots_configuration(box, block):
+    change(box, {"modules/net/program.tf": block})
+    propose(box, {"migrations/2.sql": "drop table a"})
+    assert set(survey(box).affected) == {DEV}
+    propose(box, {"README.md": "Bye\n", "envs/prod/more.tf": DATA})
+    assert set(survey(box).affected) == {PROD}
+
+
+def test_a_var_file_is_not_read_for_lying_in_a_root_or_in_reach_of_a_computed_path(box):
+    change(box, {"envs/prod/new.tf": "locals { a = file(var.path) }"})
+    change(box, dict.fromkeys(("envs/prod/blue.tfvars", "envs/prod/green.tfvars", "pipeline/a.tfvars"), "size = 1\n"))
+    propose(box, dict.fromkeys(("envs/prod/green.tfvars", "pipeline/a.tfvars"), "size = 2\n"))
+    spec = comparison_spec(box)
+    without_green = replace(spec, environments=tuple(each for each in spec.environments if "green" not in each.name))
+    for each, unread in (
+        (spec, ["pipeline/a.tfvars"]),
+        (without_green, ["envs/prod/green.tfvars", "pipeline/a.tfvars"]),
+        (replace(without_green, left_out=(PROD,)), ["pipeline/a.tfvars"]),
+    ):
+        assert [gap.path for gap in comparison.survey(each, box.host).gaps] == unread
+
+
+def test_a_module_that_follows_a_branch_of_this_repository_is_a_gap(box):
+    own = "git::ssh://git@example.test/estate.git//modules/spare"
+    change(box, {"envs/prod/own.tf": call(f"{own}?ref=main", "a"), "envs/dev/own.tf": call(f"{own}?ref=v1.0.0", "a")})
+    urls = ("https://example.test/estate",)
+    propose(box, {"modules/spare/main.tf": ""})
+    (gap,) = survey(box, other_urls=urls).gaps
+    assert gap.path == PROD
+    assert "takes modules/spare from this repository's main branch" in gap.message
+    assert survey(box).gaps == ()
+    propose(box, {"README.md": "Bye\n"})
+    assert survey(box, other_urls=urls).gaps == ()
 
 
 def test_configuration_that_nothing_reads_is_named(box):
