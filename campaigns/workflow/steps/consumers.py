@@ -1,5 +1,6 @@
 """Who pins a module, and which of them a trial's budget goes to."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Hashable, Sequence
 
@@ -10,6 +11,9 @@ from campaigns.models import Environment, Pin, Repository
 from campaigns.models.trial import Consumer
 from runners.spec import UpgradeKind
 from runners.words import counted, listed
+
+# How a scan words each source that it cannot see through, such as an expression.
+_OF_AN_UNREAD_PIN = re.compile(r"\bpins?\b.*\bread\b")
 
 
 def of(source: str) -> list[Consumer]:
@@ -64,10 +68,17 @@ def blind_spots(consumers: Sequence[Consumer]) -> list[str]:
     unscanned = repositories.filter(scanned_at=None).values_list("name", flat=True)
     failing = repositories.exclude(scanned_at=None).exclude(scan_error="").values_list("name", flat=True)
     unreadable = Environment.objects.in_use().exclude(unreadable="").values_list("pk", "repository__name", "name")
+    unread = [
+        f"{name}: {problem['file']}:{problem['line']}"
+        for name, problems in repositories.values_list("name", "problems")
+        for problem in problems
+        if _OF_AN_UNREAD_PIN.search(problem["message"])
+    ]
     known = {each.environment_id for each in consumers}
     places = {
         "Not scanned yet": list(unscanned),
         "The last scan failed, so an older one was used": list(failing),
         "A file could not be read": [f"{repository}: {name}" for pk, repository, name in unreadable if pk not in known],
+        "Only a run can tell a source": unread,
     }
     return [f"{cause}: {listed(names)}." for cause, names in places.items() if names]

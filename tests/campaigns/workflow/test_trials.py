@@ -107,6 +107,16 @@ def test_it_passes_only_if_all_were_planned_and_nothing_was_hidden_from_the_scan
         return queries.load(Trial.objects.get(pk=trial.pk)).state
 
     assert state() == "passes"
+    for hidden in (
+        {"envs/dev/more.tf": 'module "more" {\n  source = var.source\n}\n'},
+        {"units/dev/terragrunt.hcl": 'terraform {\n  source = run_cmd("where")\n}\n'},
+    ):
+        it.push(hidden)
+        assert state() == "incomplete"
+        assert f"platform: {next(iter(hidden))}:" in Trial.objects.latest("pk").blind_spots[0]
+        it.box.git("rm", "-q", *hidden)
+    it.push()
+    assert consumers.blind_spots([]) == []
     it.add_repository(name="away", url=str(it.box.root / "nowhere"))
     assert state() == "incomplete"
     it.results["dev"] = RunResult.failure("No access.")
@@ -115,7 +125,7 @@ def test_it_passes_only_if_all_were_planned_and_nothing_was_hidden_from_the_scan
     assert set(outcomes(Trial.objects.earliest("pk")).values()) == {"unplanned"}
     Trial.objects.filter(pk=Trial.objects.earliest("pk").pk).update(created_at=timezone.now() - timedelta(days=31))
     trials.prune()
-    assert Trial.objects.count() == 2
+    assert Trial.objects.count() == 4
 
 
 def test_a_pin_that_stayed_spoils_a_pass_and_trying_again_keeps_to_the_stages(staged, admin, client):
