@@ -28,7 +28,8 @@ class PullRequestWatch(models.Model):
     poll_error = models.TextField(blank=True)
     report_error = models.TextField(blank=True)
     failing_since = models.DateTimeField(null=True)
-    paused_until = models.DateTimeField(null=True)  # as the forge asked, or since it keeps failing
+    poll_after = models.DateTimeField(null=True)  # the schedule backs off until then, since polls keep failing
+    paused_until = models.DateTimeField(null=True)  # as the forge asked; it holds for statuses and comments too
     hinted_at = models.DateTimeField(null=True)  # when a webhook was last accepted
 
     def __str__(self) -> str:

@@ -8,7 +8,7 @@ from enum import StrEnum
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from campaigns.models import Comparison, Delivery, PullRequest, Repository
+from campaigns.models import Comparison, Delivery, PullRequest, PullRequestWatch, Repository
 from campaigns.models.pull_request import deliveries_by_request
 from campaigns.models.repository import is_recent
 
@@ -40,8 +40,8 @@ def wanted(repository: Repository, commit: str | None = None) -> dict[str, Wante
     by_commit = defaultdict(list)
     for request in judged.filter(head_commit=commit) if commit else judged:
         by_commit[request.head_commit].append(request)
-    gated = gates_commits(repository)
-    return {head: _together(repository, sharing) for head, sharing in by_commit.items() if head not in gated}
+    gated, watch = gates_commits(repository), PullRequestWatch.of(repository)
+    return {head: _together(repository, watch, sharing) for head, sharing in by_commit.items() if head not in gated}
 
 
 def gates_commits(repository: Repository) -> set[str]:
@@ -52,11 +52,11 @@ def gates_commits(repository: Repository) -> set[str]:
     return {*tested, *own.values_list("head_commit", flat=True)}
 
 
-def _together(repository: Repository, sharing: Sequence[PullRequest]) -> Wanted:
+def _together(repository: Repository, watch: PullRequestWatch, sharing: Sequence[PullRequest]) -> Wanted:
     # Requests for one branch have one verdict, so a stranger's copy that waits to be allowed holds up no other.
     planned = {request.base_branch for request in sharing if not _waits(request)}
     counting = [request for request in sharing if not (_waits(request) and request.base_branch in planned)]
-    worst = _worst(_alone(repository, request) for request in counting)
+    worst = _worst(_alone(repository, watch, request) for request in counting)
     which = f"#{worst.request.number}: " if len(sharing) > 1 else ""
     return Wanted(worst.light, which + worst.description, worst.request, sharing)
 
@@ -69,7 +69,7 @@ def _worst(statuses: Iterable[Wanted]) -> Wanted:
     return min(statuses, key=lambda each: (list(Light).index(each.light), each.request.number))
 
 
-def _alone(repository: Repository, request: PullRequest) -> Wanted:
+def _alone(repository: Repository, watch: PullRequestWatch, request: PullRequest) -> Wanted:
     comparison = request.comparison
     assert comparison
     if comparison.is_live:
@@ -82,6 +82,8 @@ def _alone(repository: Repository, request: PullRequest) -> Wanted:
         return Wanted(Light.PENDING, f"Campaign {request.campaign_id} is rolling it out in stages.", request)
     if repository.scan_error and not is_recent(repository.seen_at, timezone.now()):
         return Wanted(Light.PENDING, f"Lockstep cannot read {request.base_branch}, which may have moved.", request)
+    if watch.poll_error and not is_recent(watch.polled_at, timezone.now()):
+        return Wanted(Light.PENDING, "Lockstep cannot list the requests, so this one may have another target.", request)
     return Wanted(Light.GREEN, comparison.summary, request)
 
 

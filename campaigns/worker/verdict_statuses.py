@@ -18,7 +18,6 @@ from runners.errors import RunnerError
 from runners.host import Host
 
 _LEFT = Status(STATUS_CONTEXT, CheckState.PENDING, "Lockstep no longer keeps this commit's verdict current.")
-_NO_SUCH_COMMIT = (404, 422)
 
 
 @dataclass(frozen=True)
@@ -105,7 +104,7 @@ class Writer:
         else:
             may_stay = is_gated or item.told.state == CheckState.FAILURE
         refusal = None if may_stay else self._send(commit, _LEFT)
-        if refusal is None or refusal.status in _NO_SUCH_COMMIT:
+        if refusal is None or _is_of_no_commit(refusal):
             reports.forget_status(repository.pk, commit)
 
     def _send(self, commit: str, status: Status) -> Refusal | None:
@@ -122,6 +121,11 @@ class Writer:
         # One that is left gets no digest, so that it stays due until its row is gone.
         reports.note_status(pk, commit, digest="" if status is _LEFT else told, state=status.state, error="")
         return None
+
+
+def _is_of_no_commit(refusal: Refusal) -> bool:
+    """A bare 404 is not: a token that has lost its access gets that, and the green is then still there."""
+    return refusal.status in (404, 422) and "commit" in refusal.said.lower()
 
 
 def _comparisons(wanted: Wanted) -> dict[int, str]:

@@ -43,6 +43,8 @@ def fail(repository_id: int, message: str) -> None:
     repository = Repository.objects.filter(pk=repository_id)
     repository.filter(Q(scan_error="") | Q(failing_since=None)).update(failing_since=timezone.now())
     repository.update(scan_error=message)
+    for failing in repository:  # its forge may still answer, and a gate's green must not outlast the looks
+        deliveries.watch(failing)
 
 
 def ask_after(repository: Repository, heads: Mapping[str, str]) -> None:

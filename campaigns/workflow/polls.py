@@ -38,6 +38,7 @@ def schedule() -> None:
     lately = now - timedelta(seconds=settings.FOLLOW_SECONDS) * 0.5, now
     asked = Job.objects.filter(kind=Job.Kind.POLL).values("subject_id")
     due = watches.filter(enabled=True).exclude(polled_at__range=lately).exclude(pk__in=asked)
+    due = due.exclude(poll_after__range=(now, now + _LONGEST_PAUSE))
     jobs.enqueue(Job.Kind.POLL, due.values_list("pk", flat=True))
     # Where judging was turned off, a green may still have to be taken back.
     is_owed = Q(pk__in=CommitStatus.objects.values("repository")) | ~Q(report_error="")
@@ -51,10 +52,11 @@ def store(repository_id: int, found: Sequence[Found], ended: Mapping[int, PullRe
             return
         known = repository.pull_requests.filter(number__in=[*ended, *(each.number for each in found)])
         rows = {row.number: row for row in known}
-        has_news = [_take(repository, rows.get(each.number), each) for each in found]
+        has_news = [_take(repository, rows.get(each.number), each) for each in sorted(found, key=lambda it: it.number)]
         for number, state in ended.items():
             pull_requests.end(rows[number], state, f"Its pull request was {state}.")
         pull_requests.follow(repository)
+        jobs.enqueue(Job.Kind.REPORT, [repository_id])  # one may be owed though no request is open
         if any(has_news) or ended:
             deliveries.watch(repository)  # one of them may have, or share, a commit that a gate has judged
         if PullRequest.State.MERGED in ended.values():
@@ -73,15 +75,18 @@ def _take(repository: Repository, row: PullRequest | None, found: Found) -> bool
 
 def succeed(repository_id: int, mark: str) -> None:
     watch = PullRequestWatch.objects.filter(pk=repository_id)
-    watch.update(mark=mark, polled_at=timezone.now(), poll_error="", failing_since=None)
+    watch.update(mark=mark, polled_at=timezone.now(), poll_error="", failing_since=None, poll_after=None)
 
 
 def fail(repository_id: int, message: str, asked_seconds: float = 0) -> None:
-    """The pause doubles while the forge keeps failing."""
+    """The pause between polls doubles while they keep failing."""
     now, watches = timezone.now(), PullRequestWatch.objects.filter(pk=repository_id)
     since = watches.values_list("failing_since", flat=True).first() or now
-    pause = max(min(now - since, _LONGEST_PAUSE), timedelta(seconds=asked_seconds))
-    watches.update(poll_error=message, failing_since=since, paused_until=now + pause)
+    watches.update(poll_error=message, failing_since=since, poll_after=now + min(now - since, _LONGEST_PAUSE))
+    if asked_seconds:
+        watches.update(paused_until=now + timedelta(seconds=asked_seconds))
+    else:  # a forge that cannot list its requests may still take a green back
+        jobs.enqueue(Job.Kind.REPORT, [repository_id])
 
 
 def ask_afresh(repository_id: int) -> None:

@@ -15,7 +15,7 @@ from campaigns.audit import chain
 from campaigns.digests import digest
 from campaigns.models import Environment, Job, Pin, Repository, Stage, bulk
 from campaigns.workflow import versions
-from campaigns.workflow.steps import abandoned, branches, comparisons, output_changes, reads
+from campaigns.workflow.steps import abandoned, branches, comparisons, output_changes, pull_requests, reads
 from campaigns.workflow.steps import revisions as revision_steps
 from campaigns.workflow.transaction import change
 from runners.source import discovery
@@ -121,6 +121,7 @@ def store(repository_id: int, scanned: Scanned) -> None:
             Environment.objects.filter(pk__in=[environment.pk for environment in touched]),
             f"A scan found a change to {listed(environment.name for environment in touched)}.",
         )
+        pull_requests.follow(repository)  # other branches may have environments now
         comparisons.follow(repository)
         abandoned.follow(repository)
         branches.follow(repository, scanned.heads)

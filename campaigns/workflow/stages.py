@@ -4,7 +4,7 @@ from campaigns.access import Action
 from campaigns.audit import chain
 from campaigns.errors import Refused
 from campaigns.models import Campaign, CampaignStage, Stage, User
-from campaigns.workflow.steps import policies, progress
+from campaigns.workflow.steps import comparison_runs, policies, progress
 from campaigns.workflow.transaction import attempt
 
 
@@ -21,6 +21,7 @@ def save(stage: Stage, *, by: User) -> Stage:
     with attempt("save a stage", stage, by, Action.ADMINISTER):
         stage.save()
         chain.record("stage.saved", stage, by=by, position=stage.position, queue=stage.queue, policy=stage.policy())
+        comparison_runs.follow_stage(stage)
         for campaign in open_campaigns(stage):
             if policies.refresh(campaign, list(campaign.stages.select_related("stage")), by):
                 progress.advance(campaign.pk)

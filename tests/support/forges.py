@@ -144,7 +144,8 @@ class Forge(Endpoint):
 
     def page(self, asked, items, wrap=list):
         page = int(asked.query.get("page", 1))
-        start, end = (page - 1) * self.page_size, page * self.page_size
+        size = min(self.page_size, int(asked.query.get("per_page", self.page_size)))
+        start, end = (page - 1) * size, page * size
         link = {"Link": f'<{self.url}{asked.url.path}?{urlencode(asked.query | {"page": page + 1})}>; rel="next"'}
         return 200, wrap(items[start:end]), link if items[end:] else {}
 
@@ -209,6 +210,7 @@ class GitHub(Forge):
         PATCH ~/issues/comments/*                pulls    edit_comment
         POST  ~/statuses/*                       statuses set_status
         GET   ~/commits/*/status                 checks   list_statuses
+        GET   ~/commits/*/statuses               statuses list_history
         GET   ~/commits/*/check-runs             checks   list_check_runs
         GET   /user                              person   read_account
         GET   /users/lockstep%5Bbot%5D           read     read_account
@@ -219,6 +221,7 @@ class GitHub(Forge):
     def __init__(self):
         super().__init__()
         self.check_runs, self.methods, self.app_public_key = {}, ["merge", "squash", "rebase"], None
+        self.history = {}  # for each commit, every status that it was given
 
     def account(self, who):
         return {"id": who["id"], "login": who["name"]}
@@ -249,6 +252,9 @@ class GitHub(Forge):
         state = {"": "clean", "checks": "blocked", "behind": "behind", "undecided": "unknown"}[pull.obstacle]
         return self.show(pull) | {"mergeable_state": state, "merged_by": self.account(OWN) if pull.merged_as else None}
 
+    def read_account(self, asked):
+        return 200, self.account(OWN) | {"user_view_type": "public"}
+
     def read_project(self, asked):
         return 200, {"allow_merge_commit": True, "allow_squash_merge": True, "allow_rebase_merge": True}
 
@@ -271,6 +277,7 @@ class GitHub(Forge):
         if not commit.strip("0") or len(asked.body.get("description", "")) > 140:
             return 422, {"message": "Validation Failed"}
         self.statuses.setdefault(commit, {})[asked.body["context"]] = asked.body
+        self.history.setdefault(commit, []).append(asked.body)
         return 201, asked.body
 
     def add_check(self, commit, name, state):
@@ -281,6 +288,9 @@ class GitHub(Forge):
 
     def list_statuses(self, asked, commit):
         return self.page(asked, list(self.statuses.get(commit, {}).values()), lambda items: {"statuses": items})
+
+    def list_history(self, asked, commit):
+        return self.page(asked, self.history.get(commit, [])[::-1])
 
     def list_check_runs(self, asked, commit):
         return self.page(asked, list(self.check_runs.get(commit, {}).values()), lambda items: {"check_runs": items})

@@ -37,6 +37,7 @@ from runners.forge_api import Api, Body, Refusal
 from runners.spec import GitHubApp
 
 _STATES = {"success": CheckState.SUCCESS, "pending": CheckState.PENDING}
+_MOST_STATUSES = 990  # of one commit and context; GitHub refuses any after 1,000
 _EVENTS = {
     "push": WebhookKind.PUSH,
     "pull_request": WebhookKind.PULL_REQUEST,
@@ -129,7 +130,17 @@ class GitHub:
         return Listing(list({pull.number: pull.read() for pull in pulls}.values()), mark)
 
     def set_status(self, commit: str, status: Status) -> None:
+        if status.state == CheckState.SUCCESS and self._is_nearly_full(commit, status.context):
+            said = "This commit has nearly all the statuses that GitHub takes, so a green could not be taken back"
+            raise Refusal(f"{said}. Push a new commit.", 422, said)
         self._api.send("POST", f"{self._path}/statuses/{commit}", status_body(status))
+
+    def _is_nearly_full(self, commit: str, context: str) -> bool:
+        path = f"{self._path}/commits/{commit}/statuses"
+        # Nearly every commit has fewer than that in all its contexts together, which one request shows.
+        if not self._api.call("GET", f"{path}?per_page=1&page={_MOST_STATUSES}", list[_Status]):
+            return False
+        return sum(each.context == context for each in self._api.pages(path, list[_Status])) >= _MOST_STATUSES
 
     def comment(self, number: int, text: str, *, topic: str = "verdict", create: bool = True) -> None:
         path = f"{self._path}/issues/{number}/comments"

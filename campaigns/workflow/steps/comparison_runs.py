@@ -105,3 +105,11 @@ def expiries(comparison: Comparison) -> dict[int, datetime]:
     usual = Stage().max_run_age_hours
     ended = comparison.current_runs().values_list("pk", "ended_at", "environment__stage__max_run_age_hours")
     return {pk: at + timedelta(hours=hours or usual) for pk, at, hours in ended if at}
+
+
+def follow_stage(stage: Stage) -> None:
+    """Its plans may now expire sooner, or later."""
+    runs = ComparisonRun.objects.filter(is_current=True, environment__stage=stage)
+    for comparison in comparisons.kept_current().filter(state=State.PASSES, pk__in=runs.values("comparison")):
+        comparison.due_at = min(expiries(comparison).values())
+        comparison.save(update_fields=["due_at"])

@@ -8,7 +8,7 @@ from campaigns.models import CommitStatus, Job, PullRequestWatch, Repository
 def start_afresh(repository: Repository) -> None:
     """New settings may have mended what the forge refused, so nothing waits out its pause."""
     watch = PullRequestWatch.objects.filter(repository=repository)
-    watch.update(mark="", paused_until=None, failing_since=None, poll_error="")
+    watch.update(mark="", paused_until=None, poll_after=None, failing_since=None, poll_error="")
     CommitStatus.objects.filter(repository=repository).exclude(error="").update(digest="")
     repository.pull_requests.exclude(comment_error="").update(comment_digest="")
     jobs.enqueue(Job.Kind.POLL, watch.filter(enabled=True).values_list("pk", flat=True))

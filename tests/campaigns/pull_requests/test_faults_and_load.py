@@ -14,6 +14,7 @@ from runners.git import merges
 from tests.support import jobs
 from tests.support.estate import TAGS
 from tests.support.judged import signed
+from tests.support.staged import destructive
 
 Kind = Job.Kind
 
@@ -71,16 +72,44 @@ def test_a_failing_forge_is_shown_left_in_peace_and_caught_up_with(it, read):
     assert "older verdict" not in read(it.row(pull).get_absolute_url())
 
 
+def test_a_forge_that_cannot_list_its_requests_still_has_its_greens_taken_back(it):
+    moved, unaffected = it.propose(pins={"dev": TAGS[1]}), it.propose({"README.md": "One"})
+    it.poll()
+    with patch.object(it.forge, "list_pulls", return_value=(502, {})):
+        PullRequestWatch.objects.update(failing_since=timezone.now() - timedelta(minutes=4))
+        it.poll()
+        it.results["dev"] = destructive()
+        it.push({"envs/dev/more.tf": "# more\n"})
+        assert (it.history(moved.commit)[-1], it.history(unaffected.commit)[-1]) == ("failure", "success")
+
+        PullRequestWatch.objects.update(polled_at=timezone.now() - timedelta(minutes=10))
+        polls.schedule()
+        assert not Job.objects.exists(), "the polls back off"
+        it.poll()
+        assert it.status(unaffected).startswith("pending: Lockstep cannot list the requests")
+    it.poll()
+    assert it.history(unaffected.commit)[-1] == "success"
+
+
+def test_no_green_is_among_the_last_statuses_that_github_takes(it, read):
+    crowded, full = it.propose({"README.md": "One"}), it.propose({"README.md": "Two"})
+    for pull, context in (crowded, "another"), (full, "lockstep"):
+        it.forge.history[pull.commit] = [{"context": context, "state": "pending"}] * 998
+    it.poll()
+    assert (it.history(crowded.commit), it.history(full.commit)) == (["pending", "success"], ["pending"])
+    assert "Push a new commit." in read(it.row(full).get_absolute_url())
+
+
 def test_a_green_whose_answer_was_lost_is_taken_back_even_after_a_refusal(it):
     pull = it.propose({"README.md": "One"})
     it.poll(only=[Kind.REPORT])
-    it.forge.script = [None, lambda usual: usual() and (502, {}, {})]
+    it.forge.script = [None, None, lambda usual: usual() and (502, {}, {})]
     it.work()
     assert it.status(pull).startswith("success")
 
     pull.state = "closed"
     it.poll(only=[])
-    it.forge.script = [(403, {"message": "No right"}, {})]
+    it.forge.script = [(404, {"message": "Not Found"}, {})]  # as for a token that has lost its access
     it.work()
     it.poll()
     assert it.status(pull).startswith("success"), "a refusal is not asked for again at every poll"

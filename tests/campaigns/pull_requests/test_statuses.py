@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from campaigns.errors import Refused
 from campaigns.models import CommitStatus, Comparison, ComparisonRun, Job, Repository, Variable
-from campaigns.workflow import environments, repositories, variables
+from campaigns.workflow import environments, repositories, stages, variables
 from tests.support.estate import TAGS
 from tests.support.staged import destructive
 
@@ -39,7 +39,7 @@ def test_a_push_takes_the_old_heads_green_back_and_the_one_comment_follows(it, r
     assert it.status(pull).startswith("failure: Does not pass in 1 of 1 environment")
     [comment] = it.comments(pull)
     assert "delete `random_pet.name`" in comment
-    assert "#1 Update app by renovate main ✕ Does not pass" in read(f"/repositories/{it.repository.pk}/pull-requests/")
+    assert "#1 Update app by stranger main ✕ Does not pass" in read(f"/repositories/{it.repository.pk}/pull-requests/")
 
 
 def test_a_request_that_affects_nothing_is_green_with_no_plan_and_no_comment(it):
@@ -113,6 +113,38 @@ def test_a_commit_has_the_worst_verdict_of_the_branches_that_it_is_aimed_at(it, 
     pull.base = "live"
     it.poll()
     assert it.history(pull.commit)[5:] == ["pending", "failure"]
+
+
+def test_a_request_is_judged_once_its_target_has_an_environment(it, admin):
+    it.box.git("push", "-q", "origin", "main:refs/heads/live")
+    pull = it.propose(pins={"prod": TAGS[1]}, base="live")
+    it.poll()
+    prod = it.environment("prod")
+    for prod.branch, history in ("live", ["pending", "success"]), ("", ["pending", "success", "pending"]):
+        environments.save(prod, by=admin)
+        it.work()
+        assert it.history(pull.commit)[: len(history)] == history
+    assert (it.history(pull.commit)[-1], it.row(pull).comparison) == ("pending", None)
+
+
+def test_a_stage_that_allows_a_lower_age_has_older_plans_made_again(it, admin):
+    pull, stage = green(it), it.environment("dev").stage
+    ComparisonRun.objects.update(ended_at=timezone.now() - timedelta(hours=2))
+    stage.max_run_age_hours = 1
+    stages.save(stage, by=admin)
+    it.poll()
+    assert (it.history(pull.commit)[2:], ComparisonRun.objects.count()) == (["pending", "success"], 2)
+
+
+def test_a_gates_green_goes_while_git_cannot_be_read(it):
+    delivery = it.promote(it.upgrade(), "dev")
+    [own] = it.forge.pulls
+    own.commit = delivery.commit
+    it.notice_branches()
+    assert it.status(own) == "success: dev passed its gate."
+    it.bare.rename(it.bare.with_name("away"))
+    it.notice_branches()
+    assert it.status(own) == "pending: Lockstep has not seen the base branch lately."
 
 
 def test_a_green_stays_on_a_merged_request_but_not_when_judging_ends(it, admin):

@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from campaigns.models import Campaign, ComparisonRun, Event, PullRequestWatch
 from campaigns.workflow import comparison_runs, variables
-from runners.result import AttributeChange, RunResult
+from runners.result import Action, AttributeChange, RunResult
 from tests.support.compared import ADVICE
 from tests.support.estate import TAGS
 from tests.support.judged import SECRET
@@ -47,14 +47,14 @@ def test_a_comment_keeps_text_as_text_and_has_values_only_if_an_admin_allows_the
     hostile = 'a["`\n/merge @all <img src=x>"]'
     [finding] = destructive(hostile).caused
     change = AttributeChange(path="size", before="old-value", after="new-value")
-    it.results["dev"] = replace(destructive(), caused=(replace(finding, attributes=(change,)),))
+    it.results["dev"] = replace(destructive(), caused=(replace(finding, action=Action.REPLACE, attributes=(change,)),))
     it.results["prod"] = RunResult.failure("The provider refused quoted-value.")
     pull = it.propose(pins={"dev": TAGS[1], "prod": TAGS[1]})
     it.poll()
     comparison_runs.store_diagnosis(ComparisonRun.objects.get(environment=it.environment("dev")).diagnosis_id, ADVICE)
     it.work()
     [comment] = it.comments(pull)
-    assert '- delete `` a["` /merge @all <img src=x>"] ``: `size`' in comment
+    assert '- replace `` a["` /merge @all <img src=x>"] ``: `size`' in comment
     assert "**Proven fix**, planned in `dev`: Add 1 moved block" in comment
     assert "-value" not in comment
 

@@ -150,6 +150,7 @@ def test_the_check_notices_a_wrong_name_type_or_value(of_github):
         ("POST", "/repos/a/b/pulls", Pull),
         ("GET", "/repos/a/b/issues/1/comments", list[comments.Comment]),
         ("GET", "/repos/a/b/commits/c/status", github._Statuses),
+        ("GET", "/repos/a/b/commits/c/statuses", list[github._Status]),
         ("GET", "/repos/a/b/commits/c/check-runs", github._CheckRuns),
         ("GET", "/user", comments.Account),
         ("GET", "/repos/a/b/installation", github_app._Found),
