@@ -25,6 +25,7 @@ from campaigns.workflow import campaigns, deliveries, diagnoses, reviews, rules,
 from runners.diagnosis import advice
 from runners.result import Action, AttributeChange, Finding, Hazard, HazardKind, RunResult, Verdict
 from runners.spec import Conflict, FileChange, Sighting
+from tests.support import showroom_comparisons
 from tests.support.servers import PASSWORD
 from tests.support.staged import CLEAN, RANDOM, STAGES, Staged, person
 
@@ -122,6 +123,7 @@ def build() -> dict[str, str]:
         user.set_password(PASSWORD)
         user.save()
     pages = _fleet() | _under_way() | _after_promotion() | _changed_under_it() | _marked_up() | _rules()
+    pages |= showroom_comparisons.build(Environment.objects.earliest("pk"), MARKUP)
     hold_jobs()
     return pages
 

@@ -21,6 +21,8 @@ NOT_PAGES = {
     "readyz",
     "accounts/oidc/<slug:provider_id>/login/callback/",
     "runs/<int:pk>/log/",
+    "comparisons/runs/<int:pk>/log/",
+    "comparisons/<int:pk>/diagnoses/<int:diagnosis>/fix/",
     "campaigns/<int:pk>/evidence/",
     *(f"audit/{name}/" for name in ("key", "events", "changes")),
 }
