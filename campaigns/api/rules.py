@@ -2,12 +2,13 @@
 
 from datetime import datetime
 from functools import partial
-from typing import Any
+from typing import Annotated, Any
 
 from django.db.models import QuerySet
 from django.shortcuts import get_object_or_404
 from ninja import Field, Router, Schema, Status
 from ninja.pagination import paginate
+from pydantic import StringConstraints
 
 from campaigns.api.auth import Request, Token
 from campaigns.api.forms import validated
@@ -22,11 +23,13 @@ from campaigns.workflow.transaction import change
 
 router = Router(tags=["Rules"])
 _OPERATOR = Token(Scope.OPERATE)
+# A blank one, as from a script's unset variable, would leave the list empty and so cover every repository.
+_RepositoryName = Annotated[Line, StringConstraints(strip_whitespace=True, min_length=1)]
 
 
 class RuleTerms(Settings):
     sources: list[Line] = optional("Addresses as --module and --provider take them, patterns, or a tool's name.")
-    repositories: list[Line] = optional("Names or patterns. Empty means all.")
+    repositories: list[_RepositoryName] = optional("Names or patterns. Empty means all.")
     up_to: Rule.Step = optional("By default patch.")
     min_age_hours: int = optional("By default 72, from when Lockstep first saw the release.")
     schedule: Line = optional("Such as Mon-Thu 09:00-16:00 Europe/Berlin. Empty means any time.")

@@ -11,6 +11,7 @@ _LINES, _EVENTS_READ = 15, 2000
 
 _SENTENCES = {
     "campaign.created": "{actor} started the campaign",
+    "rule.opened": "The terms of {subject} were recorded",
     "campaign.retargeted": "{actor} changed the targets",
     "campaign.abandoned": "{actor} abandoned the campaign",
     "campaign.reversed": "{actor} started the reverse campaign",

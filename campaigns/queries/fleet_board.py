@@ -58,6 +58,12 @@ class OpenStage:
     to_come: list[Campaign]  # those that have yet to reach it
 
     @property
+    def most_automatic(self) -> CampaignStage | None:
+        """The stage as it is in the repository where an approval sets the most in motion."""
+        stages = (gate.stage for gate in self.gates.values())
+        return max(stages, key=lambda stage: (stage.promotes_itself, stage.merges_itself), default=None)
+
+    @property
     def tested(self) -> int:
         return sum(gate.tested for gate in self.gates.values())
 

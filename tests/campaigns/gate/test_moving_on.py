@@ -43,11 +43,12 @@ def merge_dev(it):
     return it
 
 
-def test_the_last_approval_promotes_and_the_evidence_names_no_person_as_promoter(staged):
+def test_the_last_approval_promotes_and_the_evidence_names_no_person_as_promoter(staged, read):
     it = staged(["prod"])
     freeze(it.campaign.stages.all(), promotes_itself=True)
     it.plan()
     assert promoted() == []
+    assert "prod is promoted with no further press." in read(it.campaign, by=it.approver)
     approval = it.approve("prod")
     promotion = Promotion.objects.get()
     assert (promotion.by, list(promotion.reviews.all())) == (None, [approval])

@@ -25,6 +25,7 @@ def test_a_rule_is_added_changed_paused_and_removed(ask, it):
     made = ask("post", "rules", 201, name="aws", sources=[AWS])
     defaults = {"up_to": "patch", "min_age_hours": 72, "repositories": [], "schedule": "", "enabled": True}
     assert made.items() >= defaults.items()
+    ask("post", "rules", 422, name="nowhere", sources=[AWS], repositories=[" "])
     ask("post", "rules", 409, name="aws", sources=[AWS])
     path, changes = f"rules/{made['id']}", {"up_to": "minor", "min_age_hours": 0}
     assert ask("patch", path, 200, **changes) == made | changes

@@ -34,6 +34,11 @@ def test_a_rule_is_saved_from_pasted_text_and_its_page_lists_what_it_opened(web,
     assert "1 of 5" in read("/rules/")
 
 
+@pytest.mark.parametrize("together", [False, True])
+def test_its_page_says_whether_its_sources_move_together(it, read, together):
+    assert ("minor step, together" in read(it.rule(AWS, together=together).get_absolute_url())) == together
+
+
 def test_a_name_that_is_taken_keeps_what_was_typed(web, it):
     it.rule(AWS, name=FORM["name"])
     response = web.post("/rules/new/", FORM | {"sources": "hashicorp/tls"})
