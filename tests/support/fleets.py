@@ -16,13 +16,13 @@ class Member(Staged):
 class StagedFleet:
     """Each of `layouts` names one repository's environments, as `Staged` takes them."""
 
-    def __init__(self, operator, approver, *layouts, build=True, **options):
-        self.members = [Member(operator, approver, names) for names in layouts]
-        self.pk = fleets.create([member.part for member in self.members], by=operator, **options).pk
-        for member in self.members:
-            member.pk = member.repository.campaigns.get().pk
-        for member in self.members if build else ():
-            member.build()
+    def __init__(self, operator, approver, *layouts, build=True, member=Member, **options):
+        self.members = [member(operator, approver, names) for names in layouts]
+        self.pk = fleets.create([each.part for each in self.members], by=operator, **options).pk
+        for each in self.members:
+            each.pk = each.repository.campaigns.get().pk
+        for each in self.members if build else ():
+            each.build()
 
     def __iter__(self):
         return iter(self.members)

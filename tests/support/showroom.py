@@ -21,11 +21,13 @@ from campaigns.models import (
     Run,
     User,
 )
-from campaigns.workflow import campaigns, deliveries, diagnoses, reviews, rules, runs
+from campaigns.workflow import campaigns, deliveries, diagnoses, fleets, previews, reviews, rules, runs
+from campaigns.workflow.steps import reads
 from runners.diagnosis import advice
-from runners.result import Action, AttributeChange, Finding, Hazard, HazardKind, RunResult, Verdict
+from runners.result import Action, AttributeChange, Finding, Hazard, HazardKind, RunResult, StateRead, Verdict
 from runners.spec import Conflict, FileChange, Sighting
 from tests.support import showroom_comparisons
+from tests.support.fleets import Member, StagedFleet
 from tests.support.servers import PASSWORD
 from tests.support.staged import CLEAN, RANDOM, STAGES, Staged, person
 
@@ -122,7 +124,8 @@ def build() -> dict[str, str]:
     for user in person("operator", "operator", "admin", "auditor"), person("approver", "approver"):
         user.set_password(PASSWORD)
         user.save()
-    pages = _fleet() | _under_way() | _after_promotion() | _changed_under_it() | _marked_up() | _rules()
+    pages = _sixty() | _under_way() | _after_promotion() | _changed_under_it() | _marked_up() | _rules()
+    pages |= _fleet()
     pages |= showroom_comparisons.build(Environment.objects.earliest("pk"), MARKUP)
     hold_jobs()
     return pages
@@ -133,7 +136,7 @@ def hold_jobs():
     Job.objects.update(due_at=timezone.now() + timedelta(days=1))
 
 
-def _fleet():
+def _sixty():
     it = Shown("Upgrade hashicorp/random to 3.9.0", SIXTY, "platform").walk_to("preview").send()
     it.promote("preview")
     it.send().plan({f"staging-{service}": replacing() for service in SERVICES[:12]})
@@ -258,6 +261,54 @@ def _rules():
     Rule.objects.update(evaluated_at=timezone.now(), reasons=[f"No repository is named {MARKUP}."])
     page = rule.get_absolute_url()
     return {"rules": "/rules/", "add-rule": "/rules/new/", "rule": page, "edit-rule": f"{page}edit/"}
+
+
+class _Member(Member, Shown):
+    def __init__(self, _operator, _approver, layout):
+        Shown.__init__(self, "", *layout)
+
+    def begin(self, chosen):
+        self.pk = 0
+        super().begin(chosen)
+
+
+def _fleet():
+    """One is ahead, one changes an output that another reads, one is red, and one is set aside."""
+    operator, approver = (User.objects.get(username=name) for name in ("operator", "approver"))
+    layouts = {
+        "network": ["dev-vpc", "prod-vpc"],
+        "shop": ["dev-app", "prod-app"],
+        "billing": ["dev-eu", "dev-us", "dev-old", "prod-eu"],
+        "dns": ["dev", "prod"],
+        f"old-{MARKUP[:50]}": ["dev"],
+    }
+    it = StagedFleet(operator, approver, *((names, name) for name, names in layouts.items()), member=_Member)
+    network, shop, billing, dns, old = it
+    vpc = StateRead(address="data.terraform_remote_state.vpc", key="vpc", place="s3: states/dev/vpc", file="main.tf")
+    unresolved = StateRead(address=MARKUP, file="main.tf", line=9, problem="Its key is not known: var.key is not set.")
+    app = shop.environments["dev-app"]
+    states = {network.environments["dev-vpc"]: reads.Found("vpc"), app: reads.Found("app", "", [vpc, unresolved])}
+    states[old.environments["dev"]] = reads.Found("old", "", [StateRead(address="dependency.app", key="app")])
+    reads.replace_scanned(list(states.items()))
+    output = Finding(address="output.vpc_id", action=Action.OUTPUT, reason="It changes.", blocks=True, fingerprint="v")
+    billing.exclude("dev", "dev-old")
+    network.plan({"dev-vpc": RunResult(verdict=Verdict.STATE_ONLY, passes=False, summary="1 output", caused=(output,))})
+    billing.plan({"dev-eu": replacing(), "dev-us": replacing()})
+    dns.walk_to("prod").send()
+    it.plan({"dev": RunResult.failure(MARKUP)})
+    fleets.set_aside(old.campaign, MARKUP, by=approver)
+    batch = fleets.preview([member.part for member in it], by=operator)
+    for member in it:
+        member.pin("provider", "hashicorp/random", ["3.6.3"] * 4, ["3.6.3", "3.7.2", "3.9.0"])
+        previews.store(Preview.objects.get(repository=member.repository), {"main": member.patch()})
+    Job.objects.filter(kind__in=[Job.Kind.PREVIEW, Job.Kind.ADVANCE]).delete()
+    page = it.fleet.get_absolute_url()
+    return {
+        "fleet": page,
+        "new-fleet": f"/fleets/new/?preview={batch}",
+        "retarget-fleet": f"{page}targets/",
+        "reader": app.get_absolute_url(),
+    }
 
 
 def _advise(it, run):

@@ -24,6 +24,7 @@ NOT_PAGES = {
     "comparisons/runs/<int:pk>/log/",
     "comparisons/<int:pk>/diagnoses/<int:diagnosis>/fix/",
     "campaigns/<int:pk>/evidence/",
+    "fleets/<int:pk>/evidence/",
     *(f"audit/{name}/" for name in ("key", "events", "changes")),
 }
 EXAMINE = """async () => {
