@@ -99,8 +99,7 @@ class OpenStage:
                     line.waivers[problem.waiver] = None
                 if campaign not in line.campaigns[-1:]:
                     line.campaigns.append(campaign)
-                if len(line.places) < _PLACES_SHOWN:
-                    name, run_id = problem.places[0]
+                for name, run_id in problem.places[: _PLACES_SHOWN - len(line.places)]:
                     line.places.append((f"{campaign.repository}: {name}", run_id))
         return sorted(found.values(), key=lambda line: (bool(line.action), line.is_waived, -line.environments))
 
@@ -180,13 +179,13 @@ class Board:
     def line(self, key: str) -> Line | None:
         return next((line for stage in self.open_stages for line in stage.lines if line.key == key), None)
 
-    def rows(self, having: Line | None = None) -> list[tuple[Member, list[Cell | None]]]:
+    def rows(self, having: Line | None = None) -> list[tuple[Member, dict[str, Cell | None]]]:
         """The grid, or its repositories that have a finding. Those in trouble come first."""
         found = []
         members = [each for each in self.members if having is None or each.campaign in having.campaigns]
         for member in sorted(members, key=lambda each: not is_in_trouble(each)):
             cells = {cell.stage.name: cell for cell in member.cells if cell.state}
-            found.append((member, [cells.get(name) for name in self.stages]))
+            found.append((member, {name: cells.get(name) for name in self.stages}))
         return found
 
     @property

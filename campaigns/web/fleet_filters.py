@@ -36,19 +36,20 @@ def _link(campaign: Campaign) -> str:
 
 
 @register.filter
-def fleet_rows(rows: Iterable[tuple[Member, list[Cell | None]]]) -> str:
+def fleet_rows(rows: Iterable[tuple[Member, dict[str, Cell | None]]]) -> str:
     return SafeString("".join(_row(member, cells) for member, cells in rows))
 
 
-def _row(member: Member, cells: list[Cell | None]) -> str:
+def _row(member: Member, cells: dict[str, Cell | None]) -> str:
     campaign = member.campaign
     link, aside = _link(campaign), '<span class="muted">set aside</span>' if campaign.set_aside else ""
     status = f'<td class="marks muted">{escape(member.situation.sentence)}</td>'
-    return f'<tr id="member-{campaign.pk}"><th scope="row">{link}{aside}</th>{"".join(map(_cell, cells))}{status}</tr>'
+    stages = "".join(f'<td data-label="{escape(name)}">{_cell(cell)}</td>' for name, cell in cells.items())
+    return f'<tr id="member-{campaign.pk}"><th scope="row">{link}{aside}</th>{stages}{status}</tr>'
 
 
 def _cell(cell: Cell | None) -> str:
     if cell is None:
-        return '<td><span class="muted">no part</span></td>'
+        return '<span class="muted">no part</span>'
     note = f'<div class="muted">{escape(cell.note)}</div>' if cell.note else ""
-    return f'<td data-label="{escape(cell.stage.name)}">{_badge(cell.state)}{note}</td>'
+    return f"{_badge(cell.state)}{note}"
