@@ -60,7 +60,7 @@ def _order_delivery(facts: Facts, promotion: Promotion, patch: BranchPatch, unbl
     # Earlier stages that are not merged yet ride along, so that merging this one never puts it ahead of them.
     # Direct pushes go one after another instead.
     earlier = [] if is_push else _riding_along(facts, promotion.stage, patch.branch)
-    ref = f"lockstep/{facts.campaign.pk}/{promotion.stage.name}-r{promotion.revision.number}"
+    ref = f"{repository.branch_prefix}{facts.campaign.pk}/{promotion.stage.name}-r{promotion.revision.number}"
     if patch.branch != repository.base_branch:
         ref = f"{ref}-{slugify(patch.branch)}-{patch.pk}"
     # Readers may follow their writers in a second promotion of the stage, on the same revision.
