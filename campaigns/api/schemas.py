@@ -8,6 +8,7 @@ from ninja import Field, Schema
 
 from campaigns import models
 from campaigns.exports import records
+from campaigns.queries import connections
 
 
 class Problem(Schema):
@@ -42,12 +43,16 @@ class Right(Schema):
     name: str
     state: str = Field(description="granted, missing or unknown.")
     detail: str
-    is_needed: bool = Field(description="By the repository's settings, as they were at the test.")
+    is_needed: bool = Field(description="By the present settings of the repository and the stages.")
 
 
 class Connection(Schema):
     tested_at: datetime | None = Field(alias="connection_tested_at", description="Null until the test has ended.")
     rights: list[Right]
+
+    @staticmethod
+    def resolve_rights(repository: models.Repository) -> list[connections.Tried]:
+        return connections.rights(repository)
 
 
 class Unknown(Schema):

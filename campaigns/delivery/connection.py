@@ -7,23 +7,10 @@ from django.utils import timezone
 
 from campaigns.delivery.forges import forge_for
 from campaigns.delivery.forges.rights import GRANTED, Answer, Grant, Right, Rights
-from campaigns.models import DeliveryMode, PullRequestWatch, Repository, Stage
+from campaigns.models import DeliveryMode, Repository
 from runners import git, github_app
 from runners.errors import RunnerError, TransientError
 from runners.host import Host
-
-
-def needed_rights(repository: Repository) -> set[Right]:
-    needed = {Right.READ, Right.PUSH, Right.SIGN}
-    if repository.delivery_mode == DeliveryMode.PUSH:
-        needed.add(Right.PUSH_DIRECTLY)
-    if repository.delivery_mode == repository.forge_kind:
-        needed |= {Right.USE_API, Right.OPEN, Right.SET_STATUS}
-        if Stage.objects.filter(merges_itself=True).exists():
-            needed |= {Right.READ_CHECKS, Right.MERGE}
-    if PullRequestWatch.objects.filter(repository=repository, enabled=True).exists():
-        needed |= {Right.USE_API, Right.SET_STATUS, Right.COMMENT}
-    return needed
 
 
 def try_rights(repository: Repository, host: Host) -> Rights:

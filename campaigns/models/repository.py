@@ -89,7 +89,7 @@ class Repository(models.Model):
     )
     encrypted_signing_key = models.TextField(blank=True)
     connection_tested_at = models.DateTimeField(null=True)
-    rights = models.JSONField(default=list)  # what that test found, each with name, state, detail and is_needed
+    rights = models.JSONField(default=list)  # what that test found, each with name, state and detail
     created_at = models.DateTimeField(default=timezone.now)
     archived_at = models.DateTimeField(null=True)
 

@@ -16,7 +16,6 @@ class Tried(TypedDict):
     name: str
     state: str
     detail: str
-    is_needed: bool
 
 
 def request(repository: Repository, *, by: User) -> None:
@@ -34,4 +33,4 @@ def store(repository_id: int, rights: list[Tried]) -> None:
 
 
 def fail(repository_id: int, message: str) -> None:
-    store(repository_id, [Tried(name="Every right", state="unknown", detail=message, is_needed=True)])
+    store(repository_id, [Tried(name="Every right", state="unknown", detail=message)])

@@ -34,8 +34,10 @@ def build(environment, markup) -> dict[str, str]:
     states = {Right.READ: "granted", Right.SET_STATUS: "missing", Right.MERGE: "unknown"}
     connections.store(
         repository.pk,
-        [{"name": name, "state": state, "detail": markup, "is_needed": True} for name, state in states.items()],
+        [{"name": name, "state": state, "detail": markup} for name, state in states.items()],
     )
+    module = "github.com/acme/network"
+    repository.available.create(kind="module", source=module, address=module, listed_at=timezone.now())
     tried = red_run(environment)
     Comparison.objects.filter(pk=tried.comparison_id).update(head_commit="", base_commit="a" * 40, summary=markup)
     trial = trial_of(tried, User.objects.get(username="operator"), markup)

@@ -4,23 +4,11 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from enum import StrEnum
 
+from campaigns.models.rights import Right as Right
 from runners.errors import RunnerError
 from runners.forge_api import Refusal
 
 NO_COMMIT = "0" * 40
-
-
-class Right(StrEnum):
-    READ = "Read the repository"
-    PUSH = "Push a branch"
-    SIGN = "Sign commits"
-    USE_API = "Use the forge's API"
-    OPEN = "Open pull requests"
-    SET_STATUS = "Set commit statuses"
-    COMMENT = "Comment on pull requests"
-    READ_CHECKS = "Read checks"
-    MERGE = "Merge into the base branch"
-    PUSH_DIRECTLY = "Push to the base branch"
 
 
 class Grant(StrEnum):

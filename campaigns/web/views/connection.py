@@ -7,6 +7,7 @@ from django.shortcuts import get_object_or_404, redirect
 from campaigns.access import Action
 from campaigns.errors import Refused
 from campaigns.models import Job, Repository
+from campaigns.queries import connections as queries
 from campaigns.queries import workers
 from campaigns.web.pages import Request, page, show, unchanged
 from campaigns.workflow import connections
@@ -26,11 +27,13 @@ def connection(request: Request, pk: int) -> HttpResponse:
     if unchanged(request, version):
         return HttpResponse(status=204)
     shown = get_object_or_404(Repository, pk=pk)
-    needed = [right for right in shown.rights if right["is_needed"]]
+    rights = queries.rights(shown)
+    needed = [right for right in rights if right.is_needed]
     context = {
         "repository": shown,
-        "missing": sum(right["state"] == "missing" for right in needed),
-        "unknown": sum(right["state"] == "unknown" for right in needed),
+        "rights": rights,
+        "missing": sum(right.state == "missing" for right in needed),
+        "unknown": sum(right.state == "unknown" for right in needed),
         "testing": testing,
         "unserved": unserved,
         "version": version,

@@ -13,9 +13,8 @@ def perform(repository_id: int, host: Host) -> Store:
     repository = Repository.objects.filter(pk=repository_id).first()
     if repository is None:
         return nothing
-    needed = connection.needed_rights(repository)
     rights = [
-        connections.Tried(name=right, state=answer.grant, detail=answer.detail, is_needed=right in needed)
+        connections.Tried(name=right, state=answer.grant, detail=answer.detail)
         for right, answer in connection.try_rights(repository, host).items()
     ]
     return partial(connections.store, repository_id, rights)

@@ -3,6 +3,7 @@
 import pytest
 
 from campaigns.models import Job, Repository, Stage
+from campaigns.queries import connections as queries
 from campaigns.workflow import connections, repositories
 from tests.support.story import script
 
@@ -17,8 +18,8 @@ def it(delivering, github):
 def lacking(it, admin):
     connections.request(it.repository, by=admin)
     it.inline.work()
-    rights = Repository.objects.get().rights
-    return {right["name"]: right["detail"] for right in rights if right["state"] != "granted" and right["is_needed"]}
+    rights = queries.rights(Repository.objects.get())
+    return {right.name: right.detail for right in rights if right.state != "granted" and right.is_needed}
 
 
 def test_a_missing_right_is_named_on_the_page_and_in_the_api_and_nothing_changes(it, github, admin, read):
@@ -36,7 +37,7 @@ def test_a_missing_right_is_named_on_the_page_and_in_the_api_and_nothing_changes
     assert "lacks 1 right that" in read(page)
     assert "Commit statuses: read and write" in read(page)
     Stage.objects.update(merges_itself=True)
-    assert len(lacking(it, admin)) == 2
+    assert "lacks 2 rights that" in read(page), "what is needed follows the settings, with no new test"
     github.withheld = set()
     assert (lacking(it, admin), "no missing right" in read(page)) == ({}, True)
     assert (it.git("for-each-ref"), github.pulls, github.statuses) == (refs, [], {})
