@@ -1,6 +1,7 @@
 """The base and the merge as trees, and the files in which they differ."""
 
-from collections.abc import Iterator
+import os
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
@@ -15,7 +16,7 @@ from runners.host import Host
 from runners.host.scratch import scratch_folder
 from runners.inputs.checkout import Checkout
 from runners.masking import Scrubber, learn_spec
-from runners.proposals import ComparisonSpec
+from runners.proposals import ComparisonSpec, Incomparable
 from runners.revision.packages import Packages
 from runners.revision.releases import Releases
 from runners.source.addresses import OWN_REPOSITORY, ModuleSource, module_source
@@ -40,6 +41,7 @@ class Difference:
         commit = git.commit_contents(spec.remote, merged.commit, contents, self.host)
         changes = git.changes_between(spec.remote, spec.base, commit, self.host, with_submodules=True)
         self.changes = {change.path: change for change in changes}
+        _require_text_names(self.changes)
         self.base = Checkout(trees, spec.base, scratch / "base")
         self.head = Checkout(trees, commit, scratch / "head")
         self.unfetched = self.base.complete(spec.environments) if changes else {}
@@ -100,6 +102,12 @@ def _as_revision(spec: ComparisonSpec) -> RevisionSpec:
         resolution=spec.resolution,
         platforms=spec.platforms,
     )
+
+
+def _require_text_names(paths: Iterable[str]) -> None:
+    for path in paths:
+        if (shown := os.fsencode(path).decode(errors="backslashreplace")) != path:
+            raise Incomparable(f"The head changes {shown}, whose name is not UTF-8. Lockstep cannot compare that.")
 
 
 def _roots(tree: Tree) -> set[str]:

@@ -6,6 +6,7 @@ from contextlib import suppress
 from posixpath import basename
 
 from runners.hcl import Unreadable
+from runners.source.memory import per_tree
 from runners.source.module_files import is_configuration
 from runners.source.modules import has_configuration
 from runners.source.reads import Reads, reads
@@ -15,7 +16,7 @@ from runners.spec import EnvironmentSpec
 from runners.verdict.reach import harmless
 
 _MAY_HOLD_PATHS = (".yaml", ".yml", ".json", ".toml", ".sh")
-_UPWARD_PATH = re.compile(rb"(?<![\w.])(?:\.\./)++[\w.@+/-]*+")
+_UPWARD_PATH = re.compile(rb"(?<![\w.])(?:\.\./)++[\w.@+/-]*(?![\w.@+-]*[$*{])")  # up to a computed part's folder
 _PROGRAM = re.compile(rb'local-exec|local_command|\bdata\s+"?external\b|"external"\s*:')
 
 
@@ -45,13 +46,17 @@ def runs_programs(found: Reads) -> bool:
 
 
 def is_prose(tree: Tree, path: str) -> bool:
-    folder = parent(path)
-    return harmless.is_documentation(path, beside_source=folder == "." or has_configuration(tree, folder))
+    return harmless.is_documentation(path, beside_source=_holds_source(tree, parent(path)))
 
 
 def may_matter_to_a_program(tree: Tree, path: str) -> bool:
     """The verdict leaves out the same kinds of file, unless they are named."""
     return not (harmless.is_terraforms_own(path) or harmless.is_housekeeping(path) or is_prose(tree, path))
+
+
+@per_tree
+def _holds_source(tree: Tree, folder: str) -> bool:
+    return folder == "." or has_configuration(tree, folder)
 
 
 def _named_by(tree: Tree, file: str, root: str) -> Iterator[str]:
@@ -61,7 +66,11 @@ def _named_by(tree: Tree, file: str, root: str) -> Iterator[str]:
         for text in tree.parsed(file, _upward_paths, file):
             # Nothing says whether it starts at the file, or where the engine runs.
             for path in join(parent(file), text), join(root, text):
-                if not is_outside(path) and path not in ancestors(root):
+                if (
+                    not is_outside(path)
+                    and path not in ancestors(root)
+                    and (tree.is_file(path) or tree.is_folder(path))
+                ):
                     yield path
 
 

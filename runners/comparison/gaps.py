@@ -1,18 +1,24 @@
 """The roots and files that a head bears on in a way that no run would show."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 from runners.comparison.affected import Reader
+from runners.comparison.conversions import conversions
 from runners.comparison.difference import Difference
 from runners.comparison.own_modules import followed_branches
 from runners.comparison.pipeline_values import pipeline_values
 from runners.comparison.unread_settings import unread_settings
+from runners.git.commit_tree import CommitTree
+from runners.git.objects import LINK
+from runners.hcl import Unreadable
 from runners.proposals import Gap
 from runners.source.layouts import variants
 from runners.source.modules import load
 from runners.source.roots import is_root
+from runners.source.skipped import is_skipped
 from runners.source.terragrunt.layout import is_unit_path
-from runners.source.tree import Tree, ancestors
+from runners.source.tree import Tree, ancestors, parent
 from runners.spec import DEFAULT_ENGINE, EnvironmentSpec, RootKind
 
 
@@ -23,8 +29,10 @@ def gaps(difference: Difference, reader: Reader) -> Iterator[Gap]:
         return
     of_roots = list(_roots(difference, reader))
     yield from of_roots
+    yield from _links_to_roots(difference)
     yield from dict.fromkeys(followed_branches(difference, reader))
     yield from pipeline_values(difference)
+    yield from conversions(difference, reader)
     if spec.left_out is not None:
         yield from unread_settings(difference, reader, _accounted_for(difference, {gap.path for gap in of_roots}))
 
@@ -46,6 +54,26 @@ def _roots(difference: Difference, reader: Reader) -> Iterator[Gap]:
         elif spec.left_out is not None and reader.affected(_bare(difference.base.tree, root)):
             message = f"The head bears on the root {root}, which no environment covers. Scan again, or ignore it."
             yield Gap(path=root, message=message)
+
+
+def _links_to_roots(difference: Difference) -> Iterator[Gap]:
+    """A pipeline may reach a root by a symlink such as `envs/prod`, while a scan goes by the folder behind it."""
+    sides = (difference.base.tree, difference.base_roots), (difference.head.tree, difference.head_roots)
+    planned = {above for each in difference.spec.environments for above in ancestors(each.path)}
+    for path in difference.changes:
+        if path in planned or difference.spec.within not in ancestors(path) or is_skipped(parent(path)):
+            continue
+        if any(_leads_to_a_root(tree, path, roots) for tree, roots in sides):
+            message = f"The head changes the symlink {path}, which leads to a root. Read that plan yourself."
+            yield Gap(path=path, message=message)
+
+
+def _leads_to_a_root(tree: CommitTree, path: str, roots: set[str]) -> bool:
+    if (entry := tree.entry(path)) and entry[0] == LINK:
+        with suppress(Unreadable):
+            target = tree.resolve(path)
+            return target not in ancestors(path) and any(target in ancestors(root) for root in roots)
+    return False
 
 
 def _accounted_for(difference: Difference, gap_roots: set[str]) -> Iterator[EnvironmentSpec]:

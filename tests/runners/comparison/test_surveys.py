@@ -1,11 +1,13 @@
 """What a head bears on. No engine runs."""
 
+import os
+
 import pytest
 from msgspec.structs import replace
 
 from runners import comparison
 from runners.git import merges
-from runners.proposals import MergeConflict, TooLarge
+from runners.proposals import Incomparable, MergeConflict, TooLarge
 from tests.support.heads import BACKEND, change, comparison_spec, on_head, propose
 from tests.support.runs import DATA, call
 from tests.support.units import INCLUDE_ROOT, source
@@ -24,7 +26,7 @@ ESTATE = {
     "README.md": "Hello\n",
     "Makefile": "apply:\n\tterraform apply -var size=1\n",
     "envs/dev/chart/Chart.yaml": "repository: file://../../../charts/common\n",
-    "charts/common/values.yaml": "extends: ../base.yaml\n",
+    "charts/common/values.yaml": "extends: [../base.yaml, ../../sizes/big-${ENV}.yaml]\n",
     "envs/dev/main.tf": BACKEND + call("../../modules/net") + READS,
     "envs/dev/logo.png": "-> ../../assets/one.png",
     "envs/prod/main.tf": BACKEND + call(f"{APP}?ref=v1.0.0"),
@@ -72,6 +74,8 @@ def survey(box, **rest):
         ({"tell.sh": "false\n"}, {DB}),
         ({"charts/common/templates/new.yaml": "", "charts/other.yaml": ""}, {DEV}),
         ({"charts/base.yaml": ""}, {DEV}),
+        ({"sizes/big-prod.yaml": ""}, {DEV}),
+        ({".gitattributes": "* text=auto eol=lf\n*.bat eol=crlf\n"}, set()),
         ({"Makefile": ("apply:", "# with -var\nship:"), "image.sh": "packer build -var a=1\n"}, set()),
         ({"proxy/backend.conf": "server a;\n", "docs/use.md": "TF_VAR_a=1\n", "example.tfvars": ""}, set()),
     ],
@@ -118,6 +122,8 @@ def test_a_computed_path_may_lead_to_any_file(box):
         ({"pipeline/values.tfvars": "size = 2\n"}, "pipeline/values.tfvars", "which no environment reads"),
         ({"pipeline/prod.conf": 'bucket = "b"\nkey = "k"\n'}, "pipeline/prod.conf", "which no environment reads"),
         ({"modules/net/terraform.tfvars": "size = 2\n"}, "modules/net/terraform.tfvars", "no environment reads"),
+        ({"envs/live": "-> prod"}, "envs/live", "which leads to a root"),
+        ({".gitattributes": "*.tpl text eol=crlf\n"}, ".gitattributes", "checks out for pages/index.tpl"),
         ({".envrc": "export TF_VAR_size=2\n"}, ".envrc", "gives the engine"),
         ({"Makefile": ("size=1", "size=2")}, "Makefile", "gives the engine"),
         ({"Makefile": None}, "Makefile", "gives the engine"),
@@ -191,6 +197,12 @@ def test_a_digest_follows_the_base_only_where_the_environment_reads_it(box):
         box.commit()
         digests.append(survey(box).affected[DEV])
     assert digests[0] == digests[1] != digests[2]
+
+
+def test_a_name_that_is_not_text_is_refused(box):
+    propose(box, {os.fsdecode(b"caf\xe9.tfvars"): ""})
+    with pytest.raises(Incomparable, match=r"caf\\xe9.tfvars, whose name is not UTF-8"):
+        survey(box)
 
 
 def test_a_conflict_names_its_files(box):
