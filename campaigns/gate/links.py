@@ -15,7 +15,7 @@ WRITER = "key__writers__environment"
 
 def matched(reads: QuerySet[Read]) -> QuerySet[Any]:
     """A row for each environment that one of them reads, whose id is `writer`. Reading one's own state is left out."""
-    joined = reads.annotate(writer=F(WRITER), writer_repository=F(f"{WRITER}__repository"))
+    joined = reads.annotate(writer=F(WRITER))
     return joined.filter(Q(writer__lt=F("environment")) | Q(writer__gt=F("environment")))
 
 
@@ -68,27 +68,32 @@ def upstream(campaign_ids: Collection[int]) -> dict[int, set[int]]:
     by_fleet: dict[int, dict[int, int]] = defaultdict(dict)
     for fleet, repository, campaign in members.values_list("fleet", "repository", "pk"):
         by_fleet[fleet][repository] = campaign
-    if not by_fleet:
-        return {}
-    read_from, found = _repositories_read(set().union(*by_fleet.values())), {}
+    found = {}
     for campaigns in by_fleet.values():
-        graph = {repository: read_from[repository] & campaigns.keys() for repository in campaigns}
-        for repository, campaign in campaigns.items():
-            if campaign in campaign_ids and (others := reached(graph, repository) - {repository}):
-                found[campaign] = {campaigns[each] for each in others}
+        asked = {repository for repository, campaign in campaigns.items() if campaign in campaign_ids}
+        graph: dict[int, set[int]] = {}
+        # One gate reads only the repositories that it leads to, however large the fleet is.
+        while pending := reached(graph, *asked) - graph.keys():
+            graph |= _repositories_read(pending, set(campaigns))
+        for repository in asked:
+            if others := reached(graph, repository) - {repository}:
+                found[campaigns[repository]] = {campaigns[each] for each in others}
     return found
 
 
-def _repositories_read(repositories: set[int]) -> dict[int, set[int]]:
-    reads = Read.objects.filter(environment__repository__in=repositories)
-    found: dict[int, set[int]] = defaultdict(set)
-    for reader, writer in matched(reads).values_list("environment__repository", "writer_repository").distinct():
-        found[reader].add(writer)
-    if doubts := set(unmatched(reads).values_list("environment__repository", "problem").distinct()):
-        unknown = unplaced(Environment.objects.in_use().filter(repository__in=repositories))
+def _repositories_read(readers: set[int], among: set[int]) -> dict[int, set[int]]:
+    reads = Read.objects.filter(environment__repository__in=readers)
+    pairs = list(reads.values_list("environment__repository", f"{WRITER}__repository").distinct())
+    found: dict[int, set[int]] = {reader: set() for reader in readers}
+    for reader, writer in pairs:
+        if writer in among:
+            found[reader].add(writer)
+    in_doubt = reads.filter(environment__repository__in={reader for reader, writer in pairs if writer is None})
+    if doubts := set(unmatched(in_doubt).values_list("environment__repository", "problem").distinct()):
+        unknown = unplaced(Environment.objects.in_use().filter(repository__in=among))
         with_unknown = set(unknown.order_by().values_list("repository", flat=True).distinct())
         for reader, problem in doubts:
-            found[reader] |= repositories if problem else with_unknown
+            found[reader] |= among if problem else with_unknown
     return found
 
 

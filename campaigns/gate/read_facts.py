@@ -128,6 +128,8 @@ class _Stored:
         self._rows = defaultdict(list)
         for row in map(_Row, *columns.read(rollouts.order_by("environment__name"), _Row._fields).values()):
             self._rows[row.campaign_id].append(row)
+        files = {pk: [file for row in rows for file in row.files] for pk, rows in self._rows.items()}
+        self._coupled = {pk for pk, its in files.items() if len(set(its)) < len(its)}
 
         self._changes = defaultdict(list)
         for change in changes:
@@ -140,9 +142,11 @@ class _Stored:
         repositories = [each.repository_id for each in self._campaigns.values()]
         reads = Read.objects.filter(environment__repository__in=repositories)
         self._writers = defaultdict(list)
-        for reader, writer in sorted(set(links.matched(reads).values_list("environment", "writer"))):
+        pairs = set(reads.values_list("environment", links.WRITER))
+        for reader, writer in sorted(pair for pair in pairs if pair[1] not in (None, pair[0])):
             self._writers[reader].append(writer)
-        unmatched = list(links.unmatched(reads).values_list("environment", "problem"))
+        is_in_doubt = any(writer is None for _, writer in pairs)
+        unmatched = list(links.unmatched(reads).values_list("environment", "problem")) if is_in_doubt else []
         self._unmatched = {reader for reader, _ in unmatched}
         self._unresolved = {reader for reader, problem in unmatched if problem}
         unplaced = links.unplaced(Environment.objects.filter(repository__in=repositories))
@@ -151,7 +155,7 @@ class _Stored:
     def parties(self, own: Outline, others: Collection[int]) -> list[Party]:
         positions = {stage.name: stage.position for stage in own.stages}
         found = [self._party(row, positions, is_own=True) for row in self._rows[own.campaign.pk] if row.affected]
-        found += [self._party(row, positions, is_own=False) for pk in sorted(others) for row in self._rows[pk]]
+        found += [self._party(row, positions, is_own=False) for row in self._bearing_on(found, others)]
         by_environment = {party.environment_id: party for party in found}
         for party in found:
             party.writers = [by_environment[pk] for pk in self._writers[party.environment_id] if pk in by_environment]
@@ -161,6 +165,14 @@ class _Stored:
             for party in members:
                 party.group, party.released_at = members[0].id, released_at
         return found
+
+    def _bearing_on(self, own: Sequence[Party], others: Collection[int]) -> list[_Row]:
+        """The rows of other campaigns that these read, also through further ones. In any doubt, all of them."""
+        rows = [row for pk in sorted(others) for row in self._rows[pk]]
+        read = links.reached(self._writers, *(party.environment_id for party in own))
+        if read.isdisjoint(self._unmatched) and self._coupled.isdisjoint([*others, *(p.campaign_id for p in own)]):
+            return [row for row in rows if row.environment_id in read]
+        return rows
 
     def _party(self, row: _Row, positions: Mapping[str, int], *, is_own: bool) -> Party:
         campaign = self._campaigns[row.campaign_id]

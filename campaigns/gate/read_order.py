@@ -91,8 +91,8 @@ class _Stage:
         # A plan may fail only for want of an output that it waits for. Its readers then follow it below.
         awaiting = {party.group for party in self._reasons}
         for reader, writer in pairs:
-            if lack := self._lack(reader, writer, writer.group in awaiting):
-                self._reasons.setdefault(reader, f"{_reads(reader, writer)} {writer}, which {lack}.")
+            if reader not in self._reasons and (lack := self._lack(reader, writer, writer.group in awaiting)):
+                self._reasons[reader] = f"{_reads(reader, writer)} {writer}, which {lack}."
         for reader, writer in pairs:
             if reader not in self._reasons and reader.predates(writer):
                 self.outdated.add(reader)
@@ -151,7 +151,8 @@ class _Stage:
                 self._go_without(reader, writer, "reads it in turn")
             else:
                 self._graph[reader.group].add(writer.group)
-                self._reasons.setdefault(reader, _why(reader, writer))
+                if reader not in self._reasons:
+                    self._reasons[reader] = _why(reader, writer)
 
 
 def _suspects(parties: Sequence[Party], campaign_id: int, position: int) -> list[Party]:

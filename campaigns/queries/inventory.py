@@ -35,6 +35,11 @@ class Trouble:
     error: str
     lists: list[AvailableVersions]
 
+    @property
+    def names(self) -> list[str]:
+        """Each repository has a list of its own for a source."""
+        return list(dict.fromkeys(map(str, self.lists)))
+
 
 def matching(sources: Iterable[Source], *, kind: str = "", text: str = "", only: str = "") -> list[Source]:
     words = text.lower().split()

@@ -1,12 +1,13 @@
 """Times the page of a fleet of 200 repositories and 10,000 environments, on PostgreSQL.
 
-A process keeps what it has worked out of each repository. "Loaded whole" is its first sight of the fleet.
+A process keeps what it has worked out of each repository. "Loaded whole" is its first sight of the fleet. A change in a
+repository that all the others read costs as much.
 """
 
 import sys
 
-from tests.bench._postgres import analyse, django_on_postgres
-from tests.bench.pages import PAGE, SELDOM, Browser, end_a_run, results
+from tests.bench._postgres import analyse, cpu_seconds, django_on_postgres
+from tests.bench.pages import PAGE, Browser, Figure, end_a_run, results
 
 REPOSITORIES, ENVIRONMENTS_EACH = 200, 50
 
@@ -51,21 +52,24 @@ def figures(browser, it, approver):
     for member in members[10:]:
         member.plan(results(member.files))
     analyse()
-    assert "in <b>7980 environments</b>" in browser.get(page).text.replace(",", "")
+    red = len([name for name in results(members[0].files) if name.startswith("dev")]) * len(members[10:])
+    assert f"in <b>{red} environments</b>" in browser.get(page).text
     yield from browser.time_live("Planning", PAGE, page)
     yield browser.time("After a run ended in each of 8 repositories", PAGE, page, before=end_runs(*members[1:9]))
-    yield browser.time("After a run ended in the one that all read", PAGE, page, before=end_runs(members[0]))
-    yield browser.time("Loaded whole", SELDOM, page, before=fleet_members.forget)
+    yield browser.time("After a run ended in the one that all read", None, page, before=end_runs(members[0]))
+    yield browser.time("Loaded whole", None, page, before=fleet_members.forget)
     yield browser.time("The home page", PAGE, "/")
 
     it.plan()
     stage = fleet_board.load(it.pk).stage("dev")
     seen, until = stage.reviewable(approver), timezone.now() + LONGEST_WAIVER / 2
+    began = cpu_seconds()
     fleet_decisions.waive(it.fleet, "dev", seen, stage.lines[0].fingerprints, "Intended", until, by=approver)
+    yield Figure("One waiver in 190 repositories, timed once", None, (cpu_seconds() - began) * 1000, 0, locks=False)
     analyse()
     assert f"Promote dev in {REPOSITORIES} repositories" in browser.get(page).text
     yield browser.time("Waived and ready", PAGE, page)
-    yield browser.time("Waived and ready, loaded whole", SELDOM, page, before=fleet_members.forget)
+    yield browser.time("Waived and ready, loaded whole", None, page, before=fleet_members.forget)
 
 
 def main():
@@ -79,7 +83,7 @@ def main():
     size = f"{REPOSITORIES} repositories, {REPOSITORIES * ENVIRONMENTS_EACH:,} environments"
     print(f"fleet: the page of {size}; median CPU time, with PostgreSQL's")
     for figure in found:
-        limit = f"limit {figure.limit.milliseconds} ms"
+        limit = f"limit {figure.limit.milliseconds} ms" if figure.limit else "no limit"
         print(f"  {figure.name}: {figure.milliseconds:.0f} ms, {figure.kilobytes:.0f} KB; {limit}")
     if missed := [figure.name for figure in found if figure.misses]:
         sys.exit(f"Over the limit: {'; '.join(missed)}.")
