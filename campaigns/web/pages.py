@@ -30,8 +30,13 @@ class Request(HttpRequest):
     address: str  # where a GET shows this page again; set by a view that also answers a POST with it
 
 
-def page(needs: access.Action, methods: tuple[str, ...] = ("GET", "HEAD", "POST")) -> Callable[[View], View]:
-    """Guards what a view shows. The workflow guards what it changes."""
+def page(
+    needs: access.Action, methods: tuple[str, ...] = ("GET", "HEAD", "POST"), *, in_steps: bool = False
+) -> Callable[[View], View]:
+    """Guards what a view shows. The workflow guards what it changes.
+
+    A POST runs in one transaction, unless its view works `in_steps` and sees to repeats itself.
+    """
 
     def decorate(view: View) -> View:
         @wraps(view)
@@ -49,7 +54,7 @@ def page(needs: access.Action, methods: tuple[str, ...] = ("GET", "HEAD", "POST"
                 if request.method == "POST":
                     chain.record("refused", request.path, by=request.user, attempt="post", reason=str(refusal))
                 raise PermissionDenied(str(refusal)) from refusal
-            if request.method == "POST" and not request.htmx:  # htmx posts only for a preview
+            if request.method == "POST" and not (request.htmx or in_steps):  # htmx posts only for a preview
                 return sending.once(request, partial(view, request, **arguments))
             return view(request, **arguments)
 

@@ -20,15 +20,40 @@ def once(request: HttpRequest, carry_out: Callable[[], HttpResponseBase]) -> Htt
     with change():
         if "csrfmiddlewaretoken" not in request.POST:
             return carry_out()
-        sent = repr((request.user.pk, request.get_full_path(), sorted(request.POST.lists())))
-        # Keyed, since the fields may hold a password.
-        digest = salted_hmac("lockstep.form", sent, algorithm="sha256").hexdigest()
-        earlier = SentForm.objects.filter(digest=digest).first()
-        if earlier:
-            messages.info(request, "That form was sent already, so nothing was done a second time.")
-            return HttpResponseRedirect(earlier.location)
+        digest = _digest(request)
+        if repeat := _repeat(request, digest):
+            return repeat
         response = carry_out()
         # A form that was refused comes back as a page with no Location, and may be sent again.
         if "Location" in response:
             SentForm.objects.create(digest=digest, location=response["Location"])
         return response
+
+
+def once_in_steps(request: HttpRequest, location: str, carry_out: Callable[[], HttpResponseBase]) -> HttpResponseBase:
+    """As `once`, for work that is too long for one transaction. A repeat leads to `location` without waiting."""
+    if "csrfmiddlewaretoken" not in request.POST:
+        return carry_out()
+    digest = _digest(request)
+    with change():
+        if repeat := _repeat(request, digest):
+            return repeat
+        sent = SentForm.objects.create(digest=digest, location=location)
+    response = carry_out()
+    if "Location" not in response:
+        sent.delete()
+    return response
+
+
+def _digest(request: HttpRequest) -> str:
+    sent = repr((request.user.pk, request.get_full_path(), sorted(request.POST.lists())))
+    # Keyed, since the fields may hold a password.
+    return salted_hmac("lockstep.form", sent, algorithm="sha256").hexdigest()
+
+
+def _repeat(request: HttpRequest, digest: str) -> HttpResponseBase | None:
+    earlier = SentForm.objects.filter(digest=digest).first()
+    if earlier is None:
+        return None
+    messages.info(request, "That form was sent already, so nothing was done a second time.")
+    return HttpResponseRedirect(earlier.location)

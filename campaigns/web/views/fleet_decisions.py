@@ -6,7 +6,7 @@ from functools import wraps
 from typing import Any
 
 from django.contrib import messages
-from django.http import HttpResponse
+from django.http import HttpResponse, HttpResponseBase
 from django.shortcuts import get_object_or_404, redirect
 from django.utils import timezone
 
@@ -15,6 +15,7 @@ from campaigns.access import Action
 from campaigns.errors import Forbidden, Refused
 from campaigns.models import Campaign, Fleet
 from campaigns.queries import fleet_board
+from campaigns.web import sending
 from campaigns.web.forms.fleets import FleetDecisionForm
 from campaigns.web.pages import Request, View, page
 from campaigns.web.views.fleet import render_fleet
@@ -29,10 +30,15 @@ _MOST_REASONS = 5
 def decision(decide: Callable[..., str]) -> View:
     """`decide` gets the fleet and the checked form's data, and returns what to tell the person."""
 
-    @page(Action.READ, ("POST",))
+    # One transaction over every repository would keep all workers waiting.
+    @page(Action.READ, ("POST",), in_steps=True)
     @wraps(decide)
-    def view(request: Request, pk: int, **arguments: Any) -> HttpResponse:
-        fleet, form = get_object_or_404(Fleet, pk=pk), FleetDecisionForm(request.POST)
+    def view(request: Request, pk: int, **arguments: Any) -> HttpResponseBase:
+        fleet = get_object_or_404(Fleet, pk=pk)
+        return sending.once_in_steps(request, fleet.get_absolute_url(), lambda: carry_out(request, fleet, arguments))
+
+    def carry_out(request: Request, fleet: Fleet, arguments: Data) -> HttpResponse:
+        pk, form = fleet.pk, FleetDecisionForm(request.POST)
         if not form.is_valid():
             problems = " ".join(f"{field}: {errors[0]}" for field, errors in form.errors.items())
             return render_fleet(request, pk, problems, 400)

@@ -12,7 +12,8 @@ from django.utils import timezone
 
 from campaigns.models import Campaign, Fleet, Preview, Promotion, Review
 from campaigns.queries import fleet_members
-from campaigns.workflow import campaigns, fleets, previews
+from campaigns.web.forms.fleets import as_field
+from campaigns.workflow import campaigns, fleets, previews, reviews
 from runners.spec import Upgrade
 from tests.support.staged import RANDOM, destructive
 
@@ -210,3 +211,20 @@ def test_a_line_says_who_waived_it_and_leads_to_all_its_repositories(staged_flee
     assert re.search("waived by approver until .* UTC: Intended", read(page(it)))
     rows = web.get(re.search(r'href="([^"#]*having=\w+)', web.get(page(it)).text)[1]).context["rows"]
     assert [member.campaign.pk for member, _ in rows] == [member.pk for member in red]
+
+
+def test_a_press_is_carried_out_once_and_holds_no_lock_between_repositories(staged_fleet, client, approver):
+    it = staged_fleet(["prod"], ["prod"])
+    it.plan()
+    client.force_login(approver)
+    depths, approve = [], reviews.approve
+
+    def watched(*arguments, **options):
+        depths.append(len(connection.atomic_blocks))
+        return approve(*arguments, **options)
+
+    sent = {"digest": as_field(it.seen("prod")), "csrfmiddlewaretoken": "of one page"}
+    with patch.object(reviews, "approve", watched):
+        for _ in range(2):
+            assert client.post(f"{page(it)}stages/prod/approve/", sent).url == page(it)
+    assert depths == [len(connection.atomic_blocks)] * 2
