@@ -259,7 +259,7 @@ def address(staged, operator):
     people.issue_token("other", [Scope.READ], timedelta(days=1), by=operator)
     rollout = it.rollout("dev")
     compared = red_run(rollout.environment, pk=rollout.run_id)
-    fleet = Fleet.objects.create(created_by=operator)
+    fleet = Fleet.objects.create(upgrades=it.campaign.upgrades, created_by=operator)
     Campaign.objects.filter(pk=it.pk).update(fleet=fleet)
     values = {
         "campaigns": it.pk,

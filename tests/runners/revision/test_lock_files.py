@@ -99,7 +99,8 @@ def test_init_upgrade_holds_later_revisions_to_what_the_first_resolved(box):
     assert versions(contents(first)[LOCK]) == {RANDOM: "3.6.3", NULL: "3.1.0"}
     box.offer(RANDOM, "3.9.0")
     box.offer(NULL, "3.3.0")
-    assert revision.build(structs.replace(spec, resolution=first.resolution), box.host) == first
+    later = revision.build(structs.replace(spec, resolution=first.resolution), box.host)
+    assert later == structs.replace(first, offers={})  # it asked no registry what there is
     assert versions(contents(revision.build(spec, box.host))[LOCK]) == {RANDOM: "3.9.0", NULL: "3.3.0"}
 
 
