@@ -44,7 +44,11 @@ class GatePanel:
         if self.stage.promoter:
             return f"{self.stage.promoter} promotes it once the fresh plans agree."
         if not self.controls.may_operate:
-            return "Only an operator promotes."
+            return (
+                "It promotes itself."
+                if self.stage.promotes_itself and self.gate.failing
+                else "Only an operator promotes."
+            )
         failing = len(self.gate.failing)
         return "1 check does not pass yet." if failing == 1 else f"{failing} checks do not pass yet."
 

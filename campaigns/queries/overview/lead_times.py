@@ -8,7 +8,7 @@ from functools import cache
 from statistics import median
 
 import msgspec
-from django.db.models import Max, TextField
+from django.db.models import Exists, Max, OuterRef, TextField
 from django.db.models.functions import Cast
 
 from campaigns.models import CampaignStage, Passage, Release, Rollout, RolloutState
@@ -32,9 +32,12 @@ def load(stages: Sequence[str], since: datetime) -> list[LeadTime]:
     """Of the campaigns whose stage was confirmed since then. A stage that no longer exists comes last."""
     confirmed = _confirmed_at(since)
     columns = "pk", "name", "campaign__repository", Cast("campaign__revision__upgrades", TextField())
-    rows = CampaignStage.objects.filter(pk__in=confirmed, campaign__reverses=None).order_by().values_list(*columns)
+    # A range of ids is far cheaper to ask for than a list of thousands.
+    recent = CampaignStage.objects.filter(pk__gte=min(confirmed, default=0), pk__lte=max(confirmed, default=0))
+    unfinished = Rollout.objects.filter(stage=OuterRef("pk"), state__in=_UNDER_WAY, affected=True, exclusion="")
+    rows = recent.filter(~Exists(unfinished), campaign__reverses=None).order_by().values_list(*columns)
     decode = cache(msgspec.json.Decoder(tuple[Upgrade, ...]).decode)
-    arrivals = [(name, confirmed[pk], owner, decode(upgrades)) for pk, name, owner, upgrades in rows]
+    arrivals = [(name, confirmed[pk], owner, decode(upgrades)) for pk, name, owner, upgrades in rows if pk in confirmed]
 
     dates = _Dates({(owner, upgrades) for _, _, owner, upgrades in arrivals})
     days: dict[str, list[float | None]] = {name: [] for name in stages}
@@ -49,13 +52,9 @@ def load(stages: Sequence[str], since: datetime) -> list[LeadTime]:
 
 
 def _confirmed_at(since: datetime) -> dict[int, datetime]:
-    """When the last environment was confirmed that had something merged, for the stages with none under way."""
+    """When the last environment was confirmed that had something merged, by the id of its stage."""
     merged = Passage.objects.filter(confirmed_at__gte=since).exclude(merged_at=None)
-    ends = dict(merged.values_list("rollout__stage").annotate(Max("confirmed_at")))
-    unfinished = Rollout.objects.filter(stage__in=ends, state__in=_UNDER_WAY, affected=True, exclusion="")
-    for pk in unfinished.values_list("stage", flat=True).distinct():
-        del ends[pk]
-    return ends
+    return dict(merged.values_list("rollout__stage").annotate(Max("confirmed_at")))
 
 
 def _lead_time(stage: str, days: Sequence[float | None]) -> LeadTime:

@@ -7,7 +7,7 @@ from datetime import datetime
 
 from django.db.models import Max
 
-from campaigns.models import Promotion, Run
+from campaigns.models import Promotion, Review, Run
 from campaigns.models.run import STOPPED
 from runners.result import Verdict
 
@@ -79,7 +79,8 @@ def load(stages: Sequence[str], since: datetime) -> Stops:
     for (_, stage), place in sorted(in_stage.items()):
         counts.setdefault(stage, Counter())[_CAUSES[place]] += 1
     worst_runs = sorted((max(found)[1] for found in in_campaign.values()), key=ends.__getitem__, reverse=True)
-    waived = Promotion.runs.through.objects.filter(run__in=red).values("promotion__stage__campaign")
+    with_waivers = Promotion.objects.filter(reviews__kind=Review.Kind.WAIVER)
+    waived = with_waivers.filter(runs__in=red).values("stage__campaign")
     return Stops(
         campaigns=len(in_campaign),
         waived_campaigns=waived.distinct().count(),
