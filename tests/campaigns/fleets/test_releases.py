@@ -1,7 +1,14 @@
 """A fleet's builds run side by side, and only those that agree on releases and hashes are stored."""
 
+import pytest
+
+from campaigns.models import Run
+from campaigns.workflow import campaigns, fleets
 from campaigns.workflow.steps import fleet_releases
+from campaigns.workflow.steps.fleets import Part
+from runners.source.upgrades import upgrades_from_options
 from runners.spec import ModuleRelease, ProviderRelease, Resolution
+from tests.support.runs import call
 
 SOURCE = "registry.terraform.io/hashicorp/random"
 
@@ -30,3 +37,29 @@ def test_hashes_of_a_further_platform_are_kept_for_the_others(staged_fleet):
     assert fleet_releases.take(second, provider("h1:a", "h1:b"), {})
     assert fleet_releases.shared(first).resolution == provider("h1:a", "h1:b")
     assert not fleet_releases.take(first, provider("h1:a"), {})
+
+
+@pytest.mark.slow
+def test_a_tag_that_moves_between_two_builds_stops_the_second(inline):
+    box = inline.box
+    for tag in "v1.0.0", "v1.1.0":
+        source = box.release("app", tag, {"main.tf": f'# {tag}\nresource "terraform_data" "it" {{}}\n'})
+    for name in "one", "two":
+        box.root_module(f"../{name}/dev", call(f"{source}?ref=v1.0.0"))
+        box.write({".terraform-version": box.engine.version}, box.root / name)
+        box.git("init", "-q", cwd=box.root / name)
+        box.commit(cwd=box.root / name)
+    found = [inline.add_repository(name=name, url=str(box.root / name)) for name in ("one", "two")]
+    upgrades = upgrades_from_options(modules=[f"{source}=v1.1.0"])
+    fleets.create([Part(each, upgrades, [each.environments.get().pk]) for each in found], by=inline.admin)
+    first, second = (each.campaigns.get() for each in found)
+    second.jobs.all().delete()
+    inline.work()
+    assert first.rollouts.get().run.passes
+
+    box.release("app", "v1.1.0", {"main.tf": 'resource "terraform_data" "it" {}\n'})
+    campaigns.build_again(second, by=inline.admin)
+    inline.work()
+    second.refresh_from_db()
+    assert "moved" in second.revision_error
+    assert not Run.objects.filter(rollout__campaign=second).exists()

@@ -8,10 +8,11 @@ from django.utils import timezone
 from campaigns.gate.checks import CheckName
 from campaigns.models import Environment, Job, Read, Scope, Variable
 from campaigns.queries import readers
-from campaigns.workflow import fleets, people, reviews, runs, variables
+from campaigns.workflow import campaigns, fleets, people, reviews, runs, variables
 from campaigns.workflow.steps.fleets import Part
 from runners.source.upgrades import upgrades_from_options
 from tests.support.staged import approve, gate_of, promote
+from tests.support.terragrunt import APP, NEEDS_NETWORK, Units
 
 MARKUP = "<script>alert(1)</script>"
 DATABASE = 'variable "vpc" {}\nresource "terraform_data" "database" {\n  triggers_replace = [var.vpc]\n}\n'
@@ -23,6 +24,12 @@ def reading(path, name="net"):
 
 def network(vpc):
     return f'resource "terraform_data" "vpc" {{}}\noutput "vpc_id" {{ value = "{vpc}" }}\n'
+
+
+def waive_all(campaign, stage, by):
+    gate = gate_of(campaign, stage)
+    marks = [each.fingerprint for rollout in gate.tested for each in rollout.run.blockers()]
+    reviews.waive(gate.stage, gate.digest, marks, "Intended", timezone.now() + timedelta(days=1), by=by)
 
 
 def test_a_scan_finds_readers_across_repositories_and_follows_their_files(estate, read, client, admin):
@@ -97,9 +104,7 @@ def test_a_changed_vpc_id_stops_the_app_whose_database_it_would_replace(inline, 
 
     assert "prod is read by prod in app." in read(writer, by=approver)
     assert "Its state is read by prod in app" in read(writer.rollouts.get().run.get_absolute_url())
-    gate = gate_of(writer, "prod")
-    marks = [each.fingerprint for each in gate.tested[0].run.blockers()]
-    reviews.waive(gate.stage, gate.digest, marks, "Intended", timezone.now() + timedelta(days=1), by=approver)
+    waive_all(writer, "prod", approver)
     approve(writer, "prod", approver)
     delivery = promote(writer, "prod", admin).deliveries.get()
     inline.work()
@@ -125,3 +130,44 @@ def test_a_changed_vpc_id_stops_the_app_whose_database_it_would_replace(inline, 
     assert [(each.address, each.action) for each in result.caused] == [("module.it.terraform_data.database", "replace")]
     assert [check.name for check in gate_of(reader, "prod").failing] == [CheckName.UNCHANGED, CheckName.APPROVED]
     assert readers.of(Environment.objects.get(repository__name="app")).inputs[0].read.is_from_a_plan
+
+
+@pytest.mark.slow
+def test_a_unit_waits_for_its_dependency_through_a_change_of_targets(inline, approver, monkeypatch):
+    """The second target adds nothing to the first, which is merged and not yet applied."""
+    box, admin, units = inline.box, inline.admin, Units(inline.box)
+    box.activate(monkeypatch)
+    for tag, vpc in ("v1.0.0", "vpc-1"), ("v1.1.0", "vpc-2"), ("v1.2.0", "vpc-2"):
+        source = box.release("catalog", tag, {"network/main.tf": network(vpc), "app/main.tf": APP, "VERSION": tag})
+    units.add("dev/network", f"{source}//network?ref=v1.0.0")
+    units.add("dev/app", f"{source}//app?ref=v1.0.0", NEEDS_NETWORK)
+    box.write({".terraform-version": box.engine.version, ".terragrunt-version": units.version})
+    units.apply("dev/network", "dev/app")
+    box.commit()
+    box.publish()
+    inline.add_repository()
+    campaign = inline.start(modules=[f"{source}=v1.1.0"])
+    writer, reader = (campaign.rollouts.filter(environment__name=f"dev/{name}") for name in ("network", "app"))
+
+    def let_out():
+        assert [str(each) for each in gate_of(campaign, "dev").judged] == ["dev/network"]
+        delivery = promote(campaign, "dev", admin).deliveries.get()
+        inline.work()
+        box.git("pull", "-q", "origin", delivery.ref)
+        box.git("push", "-q", "origin", "main")
+        inline.notice_branches()
+        assert writer.get().state == "merged"
+        assert [check.name for check in gate_of(campaign, "dev").failing] == [CheckName.READERS]
+
+    assert writer.get().run.result().caused[0].readers == ("dev/app",)
+    waive_all(campaign, "dev", approver)
+    let_out()
+    campaigns.retarget(campaign, upgrades_from_options(modules=[f"{source}=v1.2.0"]), by=admin)
+    inline.work()
+    assert writer.get().run.verdict == "preexisting_only"
+    let_out()
+
+    units.apply("dev/network")
+    runs.plan_again(campaign, [writer.get().pk], by=admin)
+    inline.work()
+    assert (writer.get().state, reader.get().run.verdict) == ("confirmed", "destructive")
