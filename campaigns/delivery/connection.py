@@ -8,8 +8,10 @@ from django.utils import timezone
 from campaigns.delivery.forges import forge_for
 from campaigns.delivery.forges.rights import GRANTED, Answer, Grant, Right, Rights
 from campaigns.models import DeliveryMode, Repository
+from campaigns.models.repository import ForgeKind
 from runners import git, github_app
 from runners.errors import RunnerError, TransientError
+from runners.git_address import parse_git_address
 from runners.host import Host
 
 
@@ -32,6 +34,8 @@ def try_rights(repository: Repository, host: Host) -> Rights:
             found[Right.USE_API] = _failure(error)
         else:
             found[Right.USE_API] = GRANTED
+            if repository.forge_kind == ForgeKind.GITEA and found[Right.PUSH].is_granted:
+                found[Right.PUSH] = _push_on_gitea(repository, found)
     if repository.delivery_mode != DeliveryMode.PUSH:
         found.pop(Right.PUSH_DIRECTLY, None)
     elif not found[Right.PUSH].is_granted:
@@ -51,6 +55,14 @@ def _push(repository: Repository, head: str, host: Host) -> str:
                 )
     git.push(remote, head, f"{prefix}0/connection-test", host, dry_run=True)
     return "Tried as a dry run, which meets no hook and no branch's rules."
+
+
+def _push_on_gitea(repository: Repository, found: Rights) -> Answer:
+    """Gitea lets any reader begin a push, to propose a change. A status takes the same right as a branch does."""
+    address = parse_git_address(repository.url)
+    if repository.encrypted_api_token or not (address and address.is_web):
+        return Answer(Grant.UNKNOWN, "Gitea takes a dry run from any reader. See that git's token or key may write.")
+    return found[Right.PUSH] if found[Right.SET_STATUS].is_granted else found[Right.SET_STATUS]
 
 
 def _sign(repository: Repository, head: str, host: Host) -> str:

@@ -11,6 +11,7 @@ from runners.host.wall import Wall
 from tests.support import forges, keys
 from tests.support.remotes import serve
 from tests.support.runs import call
+from tests.support.staged import promote
 from tests.support.terragrunt import Units
 
 pytestmark = pytest.mark.slow
@@ -72,7 +73,8 @@ def test_no_engine_provider_command_or_hook_finds_a_secret(inline, github, setti
         box.commit()
         repository = inline.add_repository(secrets, url=f"{url}/repo", **fields)
         commands.put(Command(repository=repository, text=f"{search} prepare"), by=inline.admin)
-        inline.start(modules=[f"git::{url}/git/app=v1.1.0"])
+        promote(inline.start(modules=[f"git::{url}/git/app=v1.1.0"]), "dev", inline.admin)
+        inline.work()
 
     assert [(run.passes, run.summary) for run in Run.objects.all() if not run.passes] == []
     assert (len(github.pulls), found.keys()) == (1, {"engine", "provider", "prepare", "hook"})

@@ -100,6 +100,12 @@ def test_the_list_is_read_again_only_when_a_request_has_changed(project, forge):
     pushed = project.commit({"main.tf": "# more\n"}, "older")
     assert after(mark)[older] == pushed
     mark = settled()
+    project.call("PATCH", f"pulls/{older}", {"base": "newer"})
+    assert {each.base_branch for each in wait_for(lambda: forge.list_open(mark), "a new target", 60).requests} == {
+        "main",
+        "newer",
+    }
+    mark = settled()
     project.close(newer)
     assert after(mark).keys() == {older}
 
@@ -209,4 +215,6 @@ def test_the_test_of_the_connection_finds_each_missing_right_and_changes_nothing
     assert missing(delivery_mode="push", forge="gitea") == {Right.MERGE, Right.PUSH_DIRECTLY}
     project.admit(project.lockstep, "read")
     assert missing() == {Right.PUSH, Right.SET_STATUS, Right.MERGE}
+    apart = Repository(**project.fields, encrypted_api_token=encrypt(project.bot.token))
+    assert connection.try_rights(apart, sandbox.host)[Right.PUSH].grant == "unknown"
     assert (len(project.call("GET", "branches")), project.pulls("all"), project.statuses(project.head())) == (1, [], {})
