@@ -1,4 +1,4 @@
-"""A bot's pull request, from turning judging on to the merge: in a browser, on a real Gitea and real engines."""
+"""A bot's pull request, from turning judging on to the merge or a campaign: in a browser, on a real Gitea and real engines."""
 
 import pytest
 
@@ -8,12 +8,14 @@ from tests.support.servers import wait_for
 pytestmark = pytest.mark.slow
 SECRET = "webhook-secret-5up3r"
 PET = 'resource "random_pet" "%s" {}\n'
+MERGED_BY = {"v1.2.0": "merge", "v1.3.0": "squash", "v1.4.0": "rebase"}
 
 
 @pytest.fixture
 def source(sandbox):
     sandbox.offer("hashicorp/random", "3.6.3")
     releases = {"v1.0.0": PET % "name", "v1.1.0": "# Tidier.\n" + PET % "name", "v2.0.0": PET % "this"}
+    releases |= {tag: f"# {tag}\n" + PET % "name" for tag in MERGED_BY}
     return {sandbox.release("app", tag, {"main.tf": text}) for tag, text in releases.items()}.pop()
 
 
@@ -50,9 +52,14 @@ def test_a_required_status_blocks_a_bots_request_and_then_allows_it(source, sand
     admin.fill(
         {"Git address": project.url, "HTTPS username": project.lockstep.name, "HTTPS token": project.lockstep.token}
     )
-    admin.page.get_by_label("Forge", exact=True).select_option("gitea")
+    admin.page.get_by_label("Delivery mode", exact=True).select_option("gitea")
     admin.press("Add and scan")
     admin.sees("· scanned")
+    admin.follow("Connection")
+    admin.press("Test the connection")
+    admin.sees("The test found no missing right")
+    admin.page.screenshot(path=tmp_path / "connection.png")
+    admin.page.locator("h1 a").click()
     admin.follow("Pull requests")
     admin.follow("Turn it on")
     project.hook(admin.page.locator("#webhook").inner_text(), SECRET)
@@ -100,4 +107,22 @@ def test_a_required_status_blocks_a_bots_request_and_then_allows_it(source, sand
 
     wait_for(lambda: history()[-3:] == ["success", "pending", "success"], "the other request's new verdict", 180)
     assert project.statuses(clean)["lockstep"]["status"] == "success"
+    project.close(forked)
+
+    # A bot's request becomes a campaign, whose own request gets past the same required check.
+    for tag, method in MERGED_BY.items():
+        bots = project.propose({both[0]: calling(tag)}, f"renovate/{tag}")
+        head = project.head(f"renovate/{tag}")
+        admin.page.goto(status(head, "success")["target_url"])
+        admin.press("Roll this out in stages")
+        admin.press("Start the campaign")
+        status(head, "pending", "is rolling it out in stages")
+        assert project.try_merge(bots).status_code == 405
+        admin.press("Promote dev")
+        admin.sees(f"Pull request #{bots + 1}")
+        status(project.pull(bots + 1)["head"]["sha"], "success", "dev passed its gate.")
+        project.close(bots)
+        project.merge(bots + 1, method)
+        admin.press("Promote prod")  # the request left it alone, so it delivers nothing
+        admin.sees("This campaign is complete")
     assert states == {name: sandbox.state(f"envs/{name}").read_bytes() for name in states}
