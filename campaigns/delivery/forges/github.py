@@ -156,7 +156,7 @@ class GitHub:
         return self._api.call("GET", path, comments.Account).id
 
     def checks(self, commit: str, *, without: Collection[str] = ()) -> Checks:
-        found = []
+        found: list[tuple[str, CheckState | None]] = []
         for page in self._api.responses(f"{self._path}/commits/{commit}/status"):
             for status in self._api.read(page, _Statuses).statuses:
                 found.append((status.context, _STATES.get(status.state, CheckState.FAILURE)))

@@ -1,11 +1,15 @@
-"""When a stage may merge its own pull request, leaving aside what the forge says."""
+"""When a stage may merge its own pull request. The test supplies what the forge says."""
+
+from unittest.mock import Mock
 
 import pytest
 
+from campaigns.delivery.forges import Checks, State
 from campaigns.gate import delivered
 from campaigns.gate.checks import CheckName
 from campaigns.models import Delivery, PullRequest, Repository, Stage, User
 from campaigns.models import promotion as reported
+from campaigns.worker.merging import merge_if_ready
 from campaigns.workflow import campaigns, deliveries, merges
 from tests.support.clock import HEADS
 from tests.support.staged import destructive, freeze
@@ -74,6 +78,32 @@ def test_it_waits_until_the_branch_is_known_as_it_is_now(merging, clock, operato
     assert outcome(dev) == "Lockstep has not seen the base branch lately."
     clock.look(it)
     assert outcome(dev) == "merge"
+
+
+@pytest.mark.parametrize(
+    ("checks", "minutes", "head", "obstacle"),
+    [
+        (Checks(passed=("ci",)), 2, TESTED, ""),
+        (Checks(passed=("ci",)), 0, TESTED, "time to begin"),
+        (Checks(passed=("ci",)), 2, "d" * 40, "no longer at"),
+        (Checks(passed=("ci",), pending=("scan",)), 2, TESTED, "waits for the forge's checks: scan"),
+        (Checks(passed=("ci",), failed=("scan",)), 2, TESTED, "A check failed"),
+        (Checks(), 2, TESTED, "No check has passed on it yet"),
+        (Checks(), 61, TESTED, "Start your pipeline"),
+    ],
+)
+def test_the_forge_is_asked_only_for_the_tested_commit_once_its_checks_pass(
+    merging, clock, monkeypatch, checks, minutes, head, obstacle
+):
+    monkeypatch.setattr("runners.git.require_branch", lambda *_: HEADS["main"])
+    it, forge = merging(), Mock(checks=Mock(return_value=checks))
+    dev = deliver(it, "dev")
+    clock.look(it, minutes=minutes)
+    request = Mock(number=7, state=State.OPEN, head_commit=head, base_branch="main", is_draft=False)
+    merge_if_ready(forge, dev.pk, request, None)
+    dev.refresh_from_db()
+    assert obstacle in dev.merge_obstacle
+    assert [call.args for call in forge.merge.mock_calls] == ([] if obstacle else [(7, TESTED)])
 
 
 def test_a_change_to_what_it_reads_withdraws_it(merging):
