@@ -1,4 +1,4 @@
-"""A bot's pull request, from turning judging on to the merge or a campaign: in a browser, on a real Gitea and real engines."""
+"""A bot's pull request, from turning judging on to a merge or a campaign: in a browser, on real Gitea and engines."""
 
 import pytest
 
