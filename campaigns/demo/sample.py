@@ -105,8 +105,8 @@ def add_shop(sample: Sample, host: Host) -> None:
     _write(work, {".gitignore": ".terraform/\n", ".opentofu-version": f"{ENGINE.version}\n"})
     host.progress("Applying the sample's shop")
     for name in sources.ENVIRONMENTS:
-        states = {"state": sample.state(f"shop-{name}"), "platform_state": sample.state(name)}
-        main = sources.SHOP.substitute(states, labels=sample.labels, environment=name)
+        places = {"state": sample.state(f"shop-{name}"), "platform_state": sample.state(name)}
+        main = sources.SHOP.substitute(places, labels=sample.labels, environment=name)
         _apply(sample, engine, work / "envs" / name, {"main.tf": main})
     _commit(sample, work, "Describe the shop")
     _publish(sample, work, sample.shop_remote)
