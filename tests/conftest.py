@@ -4,6 +4,7 @@ from contextlib import closing
 from functools import partial
 from html import unescape
 
+import django.core.cache.backends.db  # noqa: F401  It keeps the `now` that it finds, which must not be a test's clock.
 import pytest
 from django.db import connection
 from django.utils.html import strip_tags
