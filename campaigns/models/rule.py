@@ -83,7 +83,9 @@ class Rule(models.Model):
         return reverse("rule", args=[self.pk])
 
     def terms(self) -> dict[str, object]:
-        return {name: getattr(self, name) for name in self.TERMS}
+        """Those that apply to it, so that the audit trail claims no age or step for `init -upgrade`."""
+        unused = ("up_to", "min_age_hours") if self.init_upgrade else ()
+        return {name: getattr(self, name) for name in self.TERMS if name not in unused}
 
 
 # Whoever does something. Its `str` is its name in the audit trail.

@@ -29,7 +29,7 @@ def change(rule: Rule, *, by: User) -> Rule:
         stored = _stored(rule)
         if stored.name != rule.name:
             raise Refused("A rule keeps its name, since the audit trail names it.")
-        if stored.terms() != rule.terms():
+        if any(getattr(stored, name) != getattr(rule, name) for name in Rule.TERMS):
             rule.edition = stored.edition + 1
             _save("rule.changed", rule, by)
     return rule

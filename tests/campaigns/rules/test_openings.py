@@ -178,6 +178,8 @@ def test_init_upgrade_runs_once_in_each_window(behind):
         with at(MONDAY + timedelta(hours=hours)):
             counts.append((len(behind.evaluate()), Campaign.objects.count()))
     assert counts == [(0, 0), (1, 1), (1, 1), (1, 1), (1, 2)]
+    recorded = Event.objects.filter(kind="rule.opened").last().data["terms"]
+    assert set(Rule.TERMS) - recorded.keys() == {"up_to", "min_age_hours"}
 
 
 def test_one_switch_pauses_every_rule_even_in_mid_evaluation(behind):
