@@ -317,6 +317,11 @@ class RunSpec(Struct, frozen=True, kw_only=True):
     environment: EnvironmentSpec
     footprint: Footprint
 
+    @property
+    def subject(self) -> str:
+        """What the run's sentences call the change."""
+        return "head" if self.footprint.written and not self.footprint.written.only_versions else "upgrade"
+
 
 class WholePatch(NamedTuple):
     """For a run whose spec holds only some of the changes. The rest are loaded only if they are needed."""

@@ -101,7 +101,7 @@ def _total(results: Results) -> str:
 
 
 def _folds(result: RunResult) -> list[tuple[str, Sequence[Finding]]]:
-    groups = ("There before", result.preexisting), ("Resolved by the upgrade", result.resolved)
+    groups = ("There before", result.preexisting), ("Resolved", result.resolved)
     return [(f"{title} ({len(findings):,})", findings) for title, findings in groups if findings]
 
 

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from posixpath import basename
 
+from runners.comparison.asides import is_aside
 from runners.comparison.difference import Difference
 from runners.comparison.further_reads import may_matter_to_a_program, runs_programs, widened_reads
-from runners.comparison.unit_settings import names_for_commands
+from runners.comparison.hooks import used_by_arguments, used_by_hooks
+from runners.comparison.mentions import Mentions
 from runners.comparison.version_spans import Versions
 from runners.git.objects import SUBMODULE
 from runners.hcl import Unreadable
@@ -19,6 +21,7 @@ from runners.source.reads import Reads
 from runners.source.terragrunt.fetching import Fetch, catalogs_read_by, fetched_unit
 from runners.source.terragrunt.layout import is_unit_path
 from runners.source.terragrunt.pins import unknown_parts
+from runners.source.terragrunt.unit import Unit
 from runners.source.tree import Tree, parent
 from runners.spec import EnvironmentSpec
 
@@ -36,7 +39,7 @@ class Affected:
 class _Side:
     reads: Reads | None  # None if its path leaves the repository
     is_opaque: bool = False  # it is a unit whose module, includes or catalog may be any
-    names: frozenset[str] = frozenset()  # of files that a unit's commands may use, which no plan need read
+    unit: Unit | None = None
 
     @property
     def may_read_more(self) -> bool:
@@ -55,19 +58,23 @@ class Reader:
         base, head = self._sides(environment)
         found = [side.reads for side in (base, head) if side.reads]
         files = {path for each in found for path in self._known(each)}
-        names = base.names | head.names
-        files.update(path for path in self._changes if names and basename(path) in names)
+        for unit, tree in (base.unit, self._base), (head.unit, self._head):
+            if unit:
+                files.update(used_by_arguments(unit, self._changes), used_by_hooks(unit, tree, self._changes))
         tools = versions_read(self._base, environment), versions_read(self._head, environment)
         files.update(file for file, _, _ in tools[0] ^ tools[1] if file in self._changes)
         # The head's submodules and catalogs are not fetched, so only the base can say that nothing more is read.
         is_unknown = environment.prepare_command or base.is_opaque or environment.name in self._difference.unfetched
         if is_unknown or self._difference.spec.plan_all:
             files.update(self._changes)
-        elif base.may_read_more:
-            files.update(self._not_just_anothers_pins)
-        has_programs = bool(files or self._for_programs) and any(map(runs_programs, found))
-        if has_programs:
-            files.update(self._for_programs)
+        has_programs = any(map(runs_programs, found))
+        if base.may_read_more or has_programs:
+            mentions = [Mentions(each, is_open=True) for each in found]
+            within_reach = self._for_programs if has_programs else set()
+            if base.may_read_more:
+                within_reach = within_reach | (self._not_just_anothers_pins - self._asides)
+            rest = self._changes.keys() - files - within_reach
+            files.update(within_reach, (path for path in rest if any(each.names(path) for each in mentions)))
         if not files and tools[0] == tools[1]:
             return None
         is_open = base.may_read_more or head.may_read_more or has_programs or bool(environment.prepare_command)
@@ -100,7 +107,14 @@ class Reader:
         files -= {path for path in files & found.indirect if self.versions.only_differ_in(path)}
         if not found.of_unit:
             files -= self._only_for_terragrunt
+        if (asides := files & self._asides) and not runs_programs(found):
+            mentions = Mentions(found, is_open=bool(found.undetermined))
+            files -= {path for path in asides if not mentions.uses(path)}
         return files
+
+    @cached_property
+    def _asides(self) -> set[str]:
+        return {path for path in self._changes if is_aside(self._base, path) and is_aside(self._head, path)}
 
     @cached_property
     def _come_or_gone(self) -> list[str]:
@@ -124,7 +138,7 @@ class Reader:
 
     @cached_property
     def _not_just_anothers_pins(self) -> set[str]:
-        """What a computed path may lead to: every changed file, but a root's own in which only versions move."""
+        """What a computed path may lead to: any changed file, but a root's own in which only versions move."""
         roots = self._difference.base_roots - {"."}
         return {path for path in self._changes if parent(path) not in roots or not self.versions.only_differ_in(path)}
 
@@ -155,4 +169,4 @@ def _side(tree: Tree, environment: EnvironmentSpec, fetch: Fetch) -> _Side:
     if unit is None:
         return _Side(found)
     is_opaque = bool(unit.unread or unknown_parts(unit.unit))
-    return _Side(found, is_opaque, frozenset(names_for_commands(unit.unit)))
+    return _Side(found, is_opaque, unit.unit)

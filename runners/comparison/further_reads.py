@@ -5,10 +5,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from posixpath import basename
 
+from runners.comparison.asides import is_prose
 from runners.hcl import Unreadable
-from runners.source.memory import per_tree
 from runners.source.module_files import is_configuration
-from runners.source.modules import has_configuration
 from runners.source.reads import Reads, reads
 from runners.source.terragrunt.unit import Catalog
 from runners.source.tree import Tree, ancestors, is_outside, join, parent, relative_to
@@ -37,26 +36,19 @@ def widened_reads(tree: Tree, environment: EnvironmentSpec, catalogs: Iterable[C
 
 def runs_programs(found: Reads) -> bool:
     """Whether its own files have a local provisioner or an `external` data source. Those may read any file."""
-    for file in found.files:
-        if (is_configuration(basename(file)) or file.endswith(".hcl")) and file not in found.indirect:
-            with suppress(Unreadable):
-                if found.tree.parsed(file, _names_a_program, file):
-                    return True
+    files = (file for file in found.files if is_configuration(basename(file)) or file.endswith(".hcl"))
+    return any(names_a_program(found.tree, file) for file in files if file not in found.indirect)
+
+
+def names_a_program(tree: Tree, file: str) -> bool:
+    with suppress(Unreadable):
+        return tree.parsed(file, _names_a_program, file)
     return False
-
-
-def is_prose(tree: Tree, path: str) -> bool:
-    return harmless.is_documentation(path, beside_source=_holds_source(tree, parent(path)))
 
 
 def may_matter_to_a_program(tree: Tree, path: str) -> bool:
     """The verdict leaves out the same kinds of file, unless they are named."""
     return not (harmless.is_terraforms_own(path) or harmless.is_housekeeping(path) or is_prose(tree, path))
-
-
-@per_tree
-def _holds_source(tree: Tree, folder: str) -> bool:
-    return folder == "." or has_configuration(tree, folder)
 
 
 def _named_by(tree: Tree, file: str, root: str) -> Iterator[str]:

@@ -126,9 +126,11 @@ def _revised(
     )
     revised = _Revised(Outcome(environment), untested=[*unplanned_tools(before, after), *_supplied(found, environment)])
     try:
-        if environment.kind is RootKind.TERRAGRUNT and not affected.only_versions:
+        if environment.kind is RootKind.TERRAGRUNT:
             old, new = (fetched_unit(tree, tree.resolve(environment.path), fetch).unit for tree in (base, head))
-            revised.untested += unplanned_settings(old, new, (base, head), affected.files)
+            revised.untested += unplanned_settings(
+                old, new, (base, head), affected.files, only_versions=affected.only_versions
+            )
         revised.outcome = outcome = reviser.revise(environment)
         revised.upgrades = implied.upgrades(outcome.base, outcome.upgraded)
         if not outcome.error:

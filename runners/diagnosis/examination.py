@@ -45,7 +45,7 @@ _MOST_REPLACEMENTS = 50
 
 
 def access_lead(error: str) -> Lead:
-    message = "The failure concerns credentials, the backend or the network, so the upgrade is not at fault."
+    message = "The failure concerns credentials, the backend or the network, so the change is not at fault."
     return lead(Kind.ACCESS, f"{message} Mend that and plan again.", said=[error])
 
 
@@ -110,11 +110,11 @@ class Examiner:
         if isinstance(base_error, TransientError) or _ACCESS.search(_COMMAND.sub("", headings)):
             return access_lead(str(base_error))
         if error is None:
-            message = "The base does not plan, so there is nothing to compare with. The upgrade is not at fault."
+            message = "The base does not plan, so there is nothing to compare with. The change is not at fault."
         elif str(error) == str(base_error):
-            message = "The base fails in the same way without the upgrade, so the upgrade is not at fault."
+            message = "The base fails in the same way without the change, so the change is not at fault."
         else:
-            message = "The base fails too, and the upgrade is not at fault for that. Its own error is another."
+            message = "The base fails too, and the change is not at fault for that. Its own error is another."
         place = next((base.place(each.file, each.line) for each in said if base and each.file), None)
         return lead(Kind.BASE_FAILS, f"{message} Repair the base first.", place, said=[str(base_error)])
 
@@ -169,7 +169,7 @@ class Examiner:
 
 def _unexplained(error: Diagnostic, source: Source) -> Lead:
     place = source.place(error.file, error.line) if error.file else None
-    message = "The base plans and the upgrade does not. Lockstep has no explanation beyond the engine's message."
+    message = "The base plans and the change does not. Lockstep has no explanation beyond the engine's message."
     found = lead(Kind.UNKNOWN, message, place, said=[error])
     return replace(found, in_module=error) if place and not place.editable and error.summary != _PROTECTED else found
 

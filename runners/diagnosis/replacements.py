@@ -43,14 +43,14 @@ def _origin(block: BlockAddress, change: AttributeChange, base: Source, upgraded
     now, before = _setting(body, steps), _setting(base.body(block.module, block.name), steps)
     if now is None:
         if before is not None:
-            return "The configuration set it before the upgrade, and no longer does.", declared_at
+            return "The configuration set it in the base, and no longer does.", declared_at
         what = "is left to the provider" if change.after == UNKNOWN.value else "is the provider's default"
         return f"The configuration does not set that, so the new value {what}.", declared_at
     if isinstance(now, Body):
         return f"The configuration has that block, at {declared_at}.", declared_at
     place = upgraded.place_of(block.module, now)
     if isinstance(before, hcl.Attribute) and _spelling(before) != _spelling(now):
-        return f"The configuration sets it at {place}, and the upgrade changes that line.", place
+        return f"The configuration sets it at {place}, and that line changes.", place
     if default := _new_default(block.module, now, base, upgraded, set()):
         return default
     return f"The configuration sets it at {place}{'' if before else ', which is new'}.", place

@@ -13,13 +13,13 @@ def of_interest(diagnostics: Iterable[Diagnostic]) -> tuple[Diagnostic, ...]:
     return tuple(found for found in diagnostics if found.summary != _FAILED_CHECK)
 
 
-def notes(upgraded: Sequence[Diagnostic], base: Sequence[Diagnostic] | None) -> Iterator[str]:
+def notes(upgraded: Sequence[Diagnostic], base: Sequence[Diagnostic] | None, subject: str) -> Iterator[str]:
     """`base` is None where no plan without the upgrade could be made."""
     # A release may move or rename a block, so its place and address do not tell two warnings apart.
     before = Counter(_kind(found) for found in base or ())
     more = Counter(_kind(found) for found in upgraded) - before
     places = {(_kind(found), found.address) for found in base or ()}
-    lead = "The engine warns" if base is None else "With the upgrade, the engine warns"
+    lead = "The engine warns" if base is None else f"With the {subject}, the engine warns"
     for kind, times in list(more.items())[:_MOST]:
         alike = [found for found in upgraded if _kind(found) == kind]
         shown = next((found for found in alike if (kind, found.address) not in places), alike[0])

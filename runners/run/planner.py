@@ -66,6 +66,7 @@ class Planner:
         self._coverage, self._patch = coverage, patch
         self._stack = ExitStack()
         self._plans = 0
+        self.subject = spec.subject
         self._is_small = False
         self.engines = Engines(spec.environment.engine, upgraded_engine(spec.environment.engine, spec.upgrades))
 

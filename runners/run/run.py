@@ -26,6 +26,7 @@ from runners.spec import RunSpec, VariableKind, WholePatch
 from runners.verdict import secrets
 from runners.verdict.dropped_inputs import dropped_inputs
 from runners.verdict.guards import removed_guards
+from runners.verdict.hazards import stopped_code
 from runners.verdict.judge import judge
 from runners.verdict.observed import Observed, PlannedSide
 from runners.verdict.reach.configuration import Configuration, SideOnDisk
@@ -129,22 +130,32 @@ class _Run:
     def _attempt(self) -> RunResult:
         self._read_stored_state()
         with self._failing(Side.UPGRADED):
-            first = self._plan(Side.UPGRADED, may_settle=True)
+            first = self._plan(Side.UPGRADED, may_settle=not self._planner.may_change_anything)
         self._upgrade_plans = True
         observed = self._observe(first.plan)
         if first.starts_as_stored and not first.plan.entries:
-            return self._judge(observed, first, self._base_for_warnings(first))
+            base = self._base_of_a_clean_plan(first)
+            if base and self._planner.may_change_anything:
+                observed = self._with_base(observed, base)
+            return self._judge(observed, first, base)
         if self._planner.same_sides:
             note = version_hazards.same_sides_note(self._spec.upgrades)
             return self._judge(self._without_subtraction(observed, first, note), first, None)
         base = self._replan(Side.BASE)
-        observed = replace(observed, base=PlannedSide(base.plan, Reach(self._tree(Side.BASE), base.plan.variables)))
+        observed = self._with_base(observed, base)
         doubts = untested.overruled_values(self._planner.copy(Side.BASE).overruled, base.plan)
         observed = replace(observed, hazards=(*observed.hazards, *doubts))
         if parts := self._planner.in_base:
             note = self._scrubber.scrub(version_hazards.partly_in_base_note(parts))
             return self._judge(self._without_subtraction(observed, first, note), first, None)
         return self._judge(observed, first, base)
+
+    def _with_base(self, observed: Observed, base: _Made) -> Observed:
+        side = PlannedSide(base.plan, Reach(self._tree(Side.BASE), base.plan.variables))
+        observed = replace(observed, base=side)
+        if not self._planner.may_change_anything:
+            return observed
+        return replace(observed, hazards=(*observed.hazards, *stopped_code(side, observed, self._scrubber)))
 
     def _changed_paths(self) -> tuple[str, ...]:
         """Of the whole patch: a script or a hidden value may read any of them, another root's too."""
@@ -156,6 +167,7 @@ class _Run:
         return Observed(
             stored=self._stored,
             upgraded=PlannedSide(plan, Reach(tree, plan.variables)),
+            subject=self._spec.subject,
             changed=self._changed_paths,
             scratch=str(tree.checkout.parent),
             package=str(tree.package.relative_to(tree.checkout)) if tree.package else "",
@@ -185,7 +197,7 @@ class _Run:
         result = judgement.result
         if not self._stored.managed and any(finding.action is Action.CREATE for finding in result.preexisting):
             raise RunnerError(_WRONG_STATE)
-        warnings = engine_warnings.notes(first.warnings, base.warnings if base else None)
+        warnings = engine_warnings.notes(first.warnings, base.warnings if base else None, self._spec.subject)
         copy = self._planner.copy(Side.UPGRADED)
         # The stored state has those whose read the plan put off, and all of an encrypted plan's.
         reads = seen_reads(self._stored.reading | self._reading, copy.dependencies, copy.path, self._scrubber)
@@ -204,9 +216,9 @@ class _Run:
             notes=(note, *observed.notes),
         )
 
-    def _base_for_warnings(self, first: _Made) -> _Made | None:
-        """A clean plan needs no base, except to tell which of its warnings are new."""
-        if not first.warnings:
+    def _base_of_a_clean_plan(self, first: _Made) -> _Made | None:
+        """It is needed only to tell which warnings are new, and what someone's own head keeps an apply from doing."""
+        if not (first.warnings or self._planner.may_change_anything):
             return None
         with self._base_is_optional():
             return None if self._planner.same_sides else self._plan(Side.BASE)
@@ -219,10 +231,15 @@ class _Run:
             if self._planner.same_sides and not self._planner.may_change_anything:
                 return observed
             sides = Configuration(self._tree(Side.BASE)), observed.upgraded.reach.configuration
-            guards = removed_guards(*sides, self._stored, observed.upgraded.plan.moves, self._scrubber)
-            notes = map(self._scrubber.scrub, dropped_inputs(*sides))
+            guards = removed_guards(
+                *sides, self._stored, observed.upgraded.plan.moves, self._scrubber, observed.subject
+            )
+            notes = map(self._scrubber.scrub, dropped_inputs(*sides, observed.subject))
             return replace(observed, hazards=(*observed.hazards, *guards), notes=(*observed.notes, *notes))
-        note = "The base could not be initialised, so whether the upgrade drops a lifecycle guard is not known."
+        note = (
+            f"The base could not be initialised, so whether the {observed.subject} drops a lifecycle guard "
+            "is not known."
+        )
         return replace(observed, notes=(*observed.notes, note))
 
     @contextmanager
@@ -316,23 +333,26 @@ class _Run:
     @contextmanager
     def _failing(self, side: Side) -> Iterator[None]:
         """Add to an error whose fault it is."""
+        subject = self._spec.subject
         try:
             yield
         except TransientError:
             raise
         except RunnerError as error:
             if side is Side.BASE:
-                blame = "That is the base, without the upgrade. The upgrade plans, but there is nothing to compare it "
-                blame += "with. Repair the base first."
+                blame = f"That is the base, without the {subject}. The {subject} plans, but there is nothing to "
+                blame += "compare it with. Repair the base first."
             elif not isinstance(error, EngineError):  # Lockstep's own refusals name their cause
                 raise
             else:
-                blame = "An earlier plan of the upgrade worked." if self._upgrade_plans else self._try_base(error)
+                blame = f"An earlier plan of the {subject} worked." if self._upgrade_plans else self._try_base(error)
             hint = self._planner.withheld_hint() if isinstance(error, EngineError) else ""
             raise RunnerError(f"{error}\n{blame}{hint}") from error
 
     def _try_base(self, failure: RunnerError) -> str:
-        self._host.progress("The upgrade does not plan. Trying the base, to see whether it was broken already")
+        self._host.progress(
+            f"The {self._spec.subject} does not plan. Trying the base, to see whether it was broken already"
+        )
         try:
             self._tree(Side.BASE)
             # Only a plan marks what the providers' schemas call sensitive, and the failure may quote that.
@@ -343,4 +363,4 @@ class _Run:
             if str(error) == str(failure):
                 return "The base fails too, in the same way, so repair that first."
             return f"The base fails too, so repair that first: {error}"
-        return "The base plans without error, so the upgrade causes this."
+        return f"The base plans without error, so the {self._spec.subject} causes this."

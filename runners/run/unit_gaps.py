@@ -30,11 +30,11 @@ def hazards(tree: Tree, unit: Unit, outputs: Outputs) -> Iterator[Hazard]:
         yield blocking(message, "mocks", labels)
 
 
-def notes(tree: Tree, outputs: Outputs, changed: Collection[str]) -> Iterator[str]:
+def notes(tree: Tree, outputs: Outputs, changed: Collection[str], subject: str) -> Iterator[str]:
     if upgraded := sorted(path for path in outputs if _is_edited(load_unit(tree, path), changed)):
         yield (
-            f"The upgrade also edits the dependency {listed(upgraded, 10)}, and these plans used the outputs that are "
-            "stored today. An output that the upgrade changes there is not tested by them."
+            f"The {subject} also edits the dependency {listed(upgraded, 10)}, and these plans used the outputs that "
+            f"are stored today. An output that the {subject} changes there is not tested by them."
         )
 
 

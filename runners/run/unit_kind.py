@@ -88,7 +88,7 @@ class UnitKind(Kind):
             copy,
             backend_files=(*inputs.backend_files(), *own_files, *copy.backend_files),
             inputs=RootInputs(prepared.env, tuple(inputs.var_files()), to_unit),
-            notes=(*copy.notes, *notes, *unit_gaps.notes(tree, outputs, changed)),
+            notes=(*copy.notes, *notes, *unit_gaps.notes(tree, outputs, changed, run.spec.subject)),
             hazards=tuple(unit_gaps.hazards(copy.tree, as_read, outputs)),
             lock_folder=locked_in,
             # Planned in place, its own folder holds the files that were generated, which no patch shows.

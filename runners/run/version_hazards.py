@@ -33,7 +33,7 @@ def hazards(planner: Planner, scrubber: Scrubber) -> Iterator[Hazard]:
     for target in planner.unpinned:
         yield _hazard(HazardKind.UNPINNED, scrubber.scrub(_unpinned(target)), target)
     if error := planner.tests_error:
-        message = f"With the upgrade, `init` fails on the root's test files. Mend them in a fix. {error}"
+        message = f"With the {planner.subject}, `init` fails on the root's test files. Mend them in a fix. {error}"
         yield structs.replace(_hazard(HazardKind.TESTS_BROKEN, scrubber.scrub(message)), blocks=True)
 
 

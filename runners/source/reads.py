@@ -36,8 +36,13 @@ class Reads:
         return (
             (below_a_module != above and not any(is_another(self.tree, step, self.of_unit) for step in below_a_module))
             or not self.paths.isdisjoint(above)
-            or any(fnmatchcase(step, pattern) for pattern in self.patterns for step in above[:-1])
+            or self.matches(path)
         )
+
+    def matches(self, path: str) -> bool:
+        """Whether one of the patterns leads to it."""
+        above = list(ancestors(posixpath.normpath(path)))
+        return any(fnmatchcase(step, pattern) for pattern in self.patterns for step in above[:-1])
 
 
 def reads(

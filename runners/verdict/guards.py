@@ -23,7 +23,12 @@ _AT_DESTROY = "adds or changes a provisioner of {} that runs at the next delete 
 
 
 def removed_guards(
-    base: Configuration, upgraded: Configuration, stored: State, moves: Mapping[str, str], scrubber: Scrubber
+    base: Configuration,
+    upgraded: Configuration,
+    stored: State,
+    moves: Mapping[str, str],
+    scrubber: Scrubber,
+    subject: str,
 ) -> Iterator[Hazard]:
     instances = defaultdict(list)
     for address in sorted({address for address, _ in stored.managed}):
@@ -36,7 +41,7 @@ def removed_guards(
     for loss, addresses in found.items():
         yield Hazard(
             kind=HazardKind.GUARD_REMOVED,
-            message=f"The upgrade {loss.format(counted(len(addresses), 'resource'))}.",
+            message=f"The {subject} {loss.format(counted(len(addresses), 'resource'))}.",
             addresses=tuple(addresses),
             fingerprint=keyed_digest(stored, encode(["guard_removed", loss, addresses])),
         )

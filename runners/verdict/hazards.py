@@ -4,12 +4,17 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from runners.masking import Scrubber
+from runners.plans.addresses import block_of
+from runners.plans.entries import Entry
 from runners.plans.state import Object, ObjectKey
 from runners.plans.values import Steps, decode, delta
 from runners.result import Action, Hazard, HazardKind
 from runners.verdict.attributes import masked_address, masked_path
 from runners.verdict.fingerprints import fingerprint, stable
-from runners.verdict.observed import Observed
+from runners.verdict.observed import Observed, PlannedSide
+from runners.verdict.reach import blocks
+from runners.verdict.reach.configuration import CannotProve
+from runners.verdict.reach.graph import Reach
 from runners.verdict.rewrites import rewritten
 from runners.words import counted, listed
 
@@ -49,14 +54,39 @@ def untested_objects(observed: Observed, scrubber: Scrubber) -> Iterator[Hazard]
         addresses = tuple(masked_address(address, scrubber) for address in deleted)
         yield Hazard(
             kind=HazardKind.UNTESTED,
-            message=f"Even without the upgrade, the plan deletes {counted(len(deleted), 'stored object')}, so what the "
-            f"upgrade does there was not tested: {listed(addresses)}. Most often Lockstep lacks an input of your "
+            message=f"Even without the {observed.subject}, the plan deletes {counted(len(deleted), 'stored object')}, "
+            f"so what the {observed.subject} does there was not tested: {listed(addresses)}. "
+            "Most often Lockstep lacks an input of your "
             "pipeline, such as a git-ignored var file, a TF_VAR_ variable or a submodule, or has the wrong workspace. "
             "Give it that input. If the delete is meant, apply it first, or have this waived.",
             addresses=addresses,
             blocks=True,
             fingerprint=fingerprint(observed, ["untested", deleted]),
         )
+
+
+def stopped_code(base: PlannedSide, observed: Observed, scrubber: Scrubber) -> Iterator[Hazard]:
+    """A change that only the base plans is resolved. If it runs code, such as a migration, that is no longer run."""
+    only_there = (entry for key, entry in base.plan.entries.items() if key not in observed.upgraded.plan.entries)
+    if stopped := sorted({entry.address for entry in only_there if _runs_code(entry, base.reach)}):
+        addresses = tuple(masked_address(address, scrubber) for address in stopped)
+        yield Hazard(
+            kind=HazardKind.UNTESTED,
+            message=f"The base's apply runs code for {listed(addresses)}, and the head's does not. A plan does not "
+            "show what that code does, so read the change yourself.",
+            addresses=addresses,
+            blocks=True,
+            fingerprint=fingerprint(observed, ["stopped_code", stopped]),
+        )
+
+
+def _runs_code(entry: Entry, reach: Reach) -> bool:
+    if entry.action not in (Action.CREATE, Action.UPDATE, Action.REPLACE, Action.DELETE):
+        return False
+    try:
+        return blocks.runs_code(reach.bodies(block_of(entry.address)).values(), entry.action)
+    except CannotProve:
+        return True
 
 
 def _raised(old: Objects, new: Objects) -> dict[ObjectKey, Object]:

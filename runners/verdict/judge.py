@@ -119,7 +119,9 @@ class _Findings:
         changes = attributes.changes()
         if entry.action is Action.CHECK:
             entry = replace(entry, problems=tuple(map(self._scrubber.scrub, entry.problems)))
-        reason = wording.caused_reason(entry, cause, [attributes.path(path) for path in cause.paths], changes)
+        reason = wording.caused_reason(
+            entry, cause, [attributes.path(path) for path in cause.paths], changes, self._observed.subject
+        )
         self.caused.append(self._finding(entry, reason, changes, fingerprint, blocks=entry.action is not Action.MOVE))
 
     def _attributes(self, entry: Entry, values: Values, position: int) -> tuple[AttributeChange, ...]:

@@ -37,6 +37,7 @@ class PlannedSide:
 class Observed:
     stored: State
     upgraded: PlannedSide
+    subject: str = "upgrade"  # what sentences call the change
     base: PlannedSide | None = None  # None if it was not needed, or is the same as the upgraded side
     # Lists all the repository's files that differ between the sides. That can be costly, and few proofs need it.
     changed: Callable[[], tuple[str, ...]] = tuple

@@ -15,14 +15,14 @@ from runners.result import Action
 from runners.source.terragrunt.finding import configuration_files
 from runners.verdict import data_sources
 from runners.verdict.observed import PlannedSide
-from runners.verdict.reach import blocks
+from runners.verdict.reach import blocks, harmless
 from runners.verdict.reach.configuration import Body, CannotProve
 from runners.verdict.reach.file_reach import possible_paths
 from runners.verdict.reach.files import OUTSIDE
 from runners.verdict.reach.graph import Reach, is_known_in_plan, reaches_file
-from runners.verdict.reach.packages import is_named
+from runners.verdict.reach.names import is_named, with_scripts
 from runners.verdict.reach.parts import Part
-from runners.verdict.same_source import nothing_differs, repinned
+from runners.verdict.same_source import nothing_differs, repinned, repository_of
 from runners.verdict.source_comparison import Outcome, SourceComparison
 
 _PRIMITIVES = {str, int, bool}
@@ -128,8 +128,7 @@ class Proof:
     def _find_needs(self, pair: _Blocks, action: Action, unknown: frozenset[Steps]) -> tuple[bool, bool]:
         """Whether the entry runs code, and whether it depends on source in a way that its plan does not show."""
         bodies = self._bodies(pair)
-        provisions = action is not Action.UPDATE and any(map(blocks.has_provisioner, bodies))
-        if provisions or any(map(blocks.runs_code_on_any_change, bodies)):
+        if blocks.runs_code(bodies, action):
             return True, True
         if unknown and not bodies:
             raise CannotProve("its block was not found in the source")
@@ -185,9 +184,16 @@ class Proof:
         for name in self._changed():
             is_harmless = files.is_harmless(name, tree.checkout / name) or name in self._repinned
             is_harmless = is_harmless or (name.endswith(".hcl") and name in self._terragrunts_own)
-            if not is_harmless or is_named(name, new.names):
+            if not is_harmless or is_named(name, new.names) or self._is_named_further_on(name, new.names):
                 return f"the file {name}"
         return ""
+
+    def _is_named_further_on(self, name: str, names: set[str]) -> bool:
+        """By a script that another one runs. Many of those only write the README or format the source."""
+        is_upkeep = harmless.is_notice(name) or (harmless.is_terraforms_own(name) and ".tfvars" not in name)
+        if is_upkeep or name.endswith(".hcl") or name in self._repinned:
+            return False
+        return is_named(name, with_scripts(repository_of(self._upgraded), names))
 
     def _find_not_awaited(self, pair: _Blocks) -> str:
         """A reference orders the apply even where the plans show its value, and code may rely on that order."""

@@ -17,14 +17,14 @@ from runners.verdict.observed import PlannedSide
 
 def repinned(base: PlannedSide, upgraded: PlannedSide, changed: tuple[str, ...]) -> set[str]:
     """The changed files, such as a workflow, in which only the engine's version differs."""
-    before, after = _repository(base), _repository(upgraded)
+    before, after = repository_of(base), repository_of(upgraded)
     return {name for name in changed if only_versions_differ(before, after, name)}
 
 
 def nothing_differs(base: PlannedSide, upgraded: PlannedSide, changed: tuple[str, ...]) -> bool:
     """`changed` are the repository's files that differ. Raises `CannotProve`."""
     try:
-        if any(_content(_repository(base), name) == _content(_repository(upgraded), name) for name in changed):
+        if any(_content(repository_of(base), name) == _content(repository_of(upgraded), name) for name in changed):
             return False  # a mode, a symlink or a submodule changed, and no content shows that
         return _within_reach(base, changed) == _within_reach(upgraded, changed)
     except hcl.Unreadable:
@@ -36,7 +36,7 @@ def _within_reach(side: PlannedSide, changed: tuple[str, ...]) -> list[object]:
     folders = {key: os.path.relpath(folder, tree.root) for key, folder in tree.modules.items()}
     sources = (file for folder in {tree.root, *tree.modules.values()} for file in folder.glob("*.t*"))
     calls_provider = any(b"provider::" in files.content(file) for file in sources)
-    repository = _repository(side)
+    repository = repository_of(side)
     edited = [name for name in changed if Path(name).name not in (LOCK_FILE, TERRAGRUNT_FILE, *VERSION_FILES)]
     return [
         folders,
@@ -48,7 +48,7 @@ def _within_reach(side: PlannedSide, changed: tuple[str, ...]) -> list[object]:
     ]
 
 
-def _repository(side: PlannedSide) -> Tree:
+def repository_of(side: PlannedSide) -> Tree:
     tree = side.reach.configuration.tree
     return tree.repository or Tree(tree.checkout)
 

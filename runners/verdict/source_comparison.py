@@ -9,6 +9,8 @@ from runners.plans.state import Object
 from runners.plans.values import decode, is_empty
 from runners.verdict.reach.parts import Kind, Part
 
+_READ_THE_CHECKOUT = ("data.external.", "data.local_")
+
 
 @dataclass
 class Outcome:
@@ -39,6 +41,8 @@ class SourceComparison:
             elif old.kind is new.kind is Kind.DATA and not configures:
                 outcome.data.append((old, new))
             elif _go_on(old, new, outcome):
+                if new.kind is Kind.DATA and new.block.name.startswith(_READ_THE_CHECKOUT):
+                    outcome.any_file = f"{new.label} configures its provider"
                 # A provider's credentials often come from a data source, and differ in every plan.
                 configures = configures or new.kind is Kind.PROVIDER
                 pairs = ((one, other, configures) for one, other in zip(old.parts, new.parts, strict=True))

@@ -69,26 +69,30 @@ def _risk(hazard: Hazard) -> str:
     return "the next init would take an untested release"
 
 
-def caused_reason(entry: Entry, cause: Cause, paths: Sequence[str], attributes: Sequence[AttributeChange]) -> str:
+def caused_reason(
+    entry: Entry, cause: Cause, paths: Sequence[str], attributes: Sequence[AttributeChange], subject: str
+) -> str:
     """`paths` are the cause's, spelt and masked."""
     does = _does(entry)
     match cause.why:
         case Why.NEW:
-            return f"The upgrade {does}{_because(entry, attributes)}."
+            return f"The {subject} {does}{_because(entry, attributes)}."
         case Why.UNDECIDED:
             return f"{_UNDECIDED}, and it is not as in the base: {cause.doubt}."
         case Why.IN_BASE:
             return f"The plan {does}{_because(entry, attributes)}, and the base is not free of the upgrade."
         case Why.ACTION if cause.base and cause.base.action is not entry.action:
-            return f"The upgrade {does}{_because(entry, attributes)}, where the base {_does(cause.base)}."
+            return f"The {subject} {does}{_because(entry, attributes)}, where the base {_does(cause.base)}."
     but = {
         Why.ACTION: "in other steps",
         Why.IMPORT: "does not import the same object",
         Why.PROVIDER: "with another provider",
-        Why.FORCED: f"the upgrade forces that by {listed(paths)} too" if paths else "the upgrade has another reason to",
-        Why.ASSERTION: f"the upgrade fails another assertion{_messages(entry, cause.base)}",
+        Why.FORCED: f"the {subject} forces that by {listed(paths)} too"
+        if paths
+        else f"the {subject} has another reason to",
+        Why.ASSERTION: f"the {subject} fails another assertion{_messages(entry, cause.base)}",
         Why.VALUES: f"plans something else for {listed(paths)}",
-        Why.MARKS: f"the upgrade stops marking {listed(paths)} as sensitive",
+        Why.MARKS: f"the {subject} stops marking {listed(paths)} as sensitive",
         Why.SOURCE: cause.doubt,
     }[cause.why]
     unseen = _UNSEEN if cause.why is Why.SOURCE and _UNPROVEN not in but else ""

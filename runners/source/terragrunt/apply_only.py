@@ -9,7 +9,7 @@ from runners.source.terragrunt.values import Value, blocks_in, causes_in, leaves
 from runners.source.written import Written
 
 _SETS_VALUES = re.compile(r"--?var(-file)?(=|$)")
-_ASKS_FOR_THE_COMMAND = ("get_terraform_command()", "get_terraform_cli_args()")
+ASKS_FOR_THE_COMMAND = ("get_terraform_command()", "get_terraform_cli_args()")
 _ONLY_PRINT = ("echo", "printf", "true", "false", "sleep")
 
 
@@ -21,17 +21,17 @@ def other_values(unit: Unit) -> Iterator[str]:
     for label, block in blocks:
         if not planned.issuperset(_values(block, "apply")):
             yield f'extra_arguments "{label}"'
-    hooks = {label: block for label, block in blocks_in(member(terraform, "before_hook")) if _may_write(block)}
+    hooks = {label: block for label, block in blocks_in(member(terraform, "before_hook")) if runs_in_an_apply(block)}
     yield from (f'before_hook "{label}"' for label, block in hooks.items() if not _is_for(block, "plan"))
     settings = {name: member(unit.settings, name) for name in ("inputs", "generate", "remote_state")}
     settings |= {name: member(terraform, name) for name in ("source", "extra_arguments")}
     for name, value in (settings | {"before_hook": hooks}).items():
         for cause in causes_in(value):
-            yield from (f"{call} in `{name}`" for call in _ASKS_FOR_THE_COMMAND if call in cause.reason)
+            yield from (f"{call} in `{name}`" for call in ASKS_FOR_THE_COMMAND if call in cause.reason)
 
 
-def _may_write(hook: Value) -> bool:
-    """Whether it runs a program before an apply, which could write a var file or edit the module."""
+def runs_in_an_apply(hook: Value) -> bool:
+    """Whether it does more than print there. Before an apply, it could write a var file or edit the module."""
     program = next(_texts(member(hook, "execute")), "")
     return _is_for(hook, "apply") and member(hook, "if") is not False and program not in _ONLY_PRINT
 

@@ -1,16 +1,23 @@
 """What a block does at an apply, beyond what its plan shows."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from runners.hcl.expressions import Expression
 from runners.plans.values import Steps
+from runners.result import Action
 from runners.source.patterns import READERS
 from runners.verdict.reach.configuration import Body
 
 _CONDITIONS = ("precondition", "postcondition", "validation", "assert")
 _MORE_THAN_THE_KEY = re.compile(r"\beach\b(?!\.key\b)")
 _READS = re.compile(rf"\b({READERS.pattern})\b")
+
+
+def runs_code(bodies: Iterable[Body], action: Action) -> bool:
+    return any(
+        runs_code_on_any_change(each) or (action is not Action.UPDATE and has_provisioner(each)) for each in bodies
+    )
 
 
 def has_provisioner(body: Body) -> bool:

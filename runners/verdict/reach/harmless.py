@@ -23,10 +23,11 @@ _NOTICE = re.compile(r"(README|CHANGE(LOG|S)|HISTORY|LICEN[CS]E|COPYING|NOTICE|A
 _PROSE = (".md", ".markdown", ".rst", ".adoc")
 _PICTURES = (".png", ".svg", ".jpg", ".jpeg", ".gif")
 _HOUSEKEEPING = re.compile(
-    r"\.github/.*|\.gitlab-ci\.yml|\.pre-commit-config\.yaml|\.editorconfig|\.gitignore|\.releaserc(\.\w+)?"
-    r"|\.tflint\.hcl|\.terraform-docs\.ya?ml|CODEOWNERS|renovate\.json"
+    r"\.(github|devcontainer|vscode)/.*|\.gitlab-ci\.yml|\.pre-commit-config\.yaml|\.editorconfig|\.gitignore"
+    r"|\.releaserc(\.\w+)?|\.tflint\.hcl|\.terraform-docs\.ya?ml|CODEOWNERS|(renovate|\.renovaterc)(\.json5?)?"
 )
 DOCUMENTATION_FOLDERS = ("docs", "doc", ".github")
+EDITORS_FOLDERS = (".devcontainer", ".vscode")
 
 
 def what_counts(body: Body) -> Body:

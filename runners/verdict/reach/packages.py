@@ -5,23 +5,19 @@ A root that was itself fetched or copied has a package of its own.
 """
 
 import os
-import posixpath
-import re
 from dataclasses import dataclass, field
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 
 from runners.plans.addresses import BlockAddress
 from runners.verdict.reach.configuration import CannotProve, ModulePath
 from runners.verdict.reach.file_reach import DOWNLOADS
 from runners.verdict.reach.files import printable
 from runners.verdict.reach.graph import Reach
-from runners.verdict.reach.harmless import DOCUMENTATION_FOLDERS, is_notice, is_terraforms_own
+from runners.verdict.reach.harmless import is_notice, is_terraforms_own
+from runners.verdict.reach.names import NAME, is_named, words_in
 from runners.verdict.reach.parts import Kind, Part
 
 _ROOTS_OWN = "."  # no download has this name
-_LARGEST_SCRIPT = 256 * 1024
-_NAME = re.compile(r"[\w.*$-]+")
-_COMMENT = re.compile(r"^[ \t]*(#|//).*", re.MULTILINE)
 
 
 @dataclass
@@ -69,7 +65,7 @@ class Packages:
             if part.module is not None:
                 modules.append(part.module)
             if part.module is not None or part.kind is Kind.INPUT:
-                found.names.update(_NAME.findall(part.text.replace("\\n", " ")))
+                found.names.update(NAME.findall(part.text.replace("\\n", " ")))
             found.names.update(word for file in part.files for word in self._words(self._tree.root / file))
             if part.kind is not Kind.PROVIDER:  # it passes no value to the code, and its credentials rotate
                 fresh = [inner for inner in (*part.parts, *part.awaits()) if inner not in seen]
@@ -106,16 +102,4 @@ class Packages:
         return {name: digest for name, digest in digests.items() if name not in left_out}
 
     def _words(self, script: Path) -> list[str]:
-        content = self._files.content(script)
-        if len(content) > _LARGEST_SCRIPT:
-            return []
-        words = _NAME.findall(_COMMENT.sub("", content.decode(errors="replace")))
-        return ["*" + posixpath.splitext(word)[1] if word.startswith("$") else word for word in words]
-
-
-def is_named(file: str, names: set[str]) -> bool:
-    """A file that would be left out counts after all where source or a script names it, its type or its folder."""
-    path = PurePosixPath(file)
-    folders = set(path.parts[:1]).intersection(DOCUMENTATION_FOLDERS)
-    endings = [path.suffix, f"*{path.suffix}"] if path.suffix else []
-    return not names.isdisjoint([path.name, *endings, *folders])
+        return words_in(self._files.content(script))

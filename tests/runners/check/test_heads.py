@@ -54,6 +54,17 @@ def test_only_what_the_head_moves_is_planned_and_old_noise_is_not_blamed(box, so
     assert [(each["old"], each["new"]) for each in found["dev"]["moves"]] == [("v1.0.0", "v1.1.0")]
 
 
+def test_a_head_may_settle_old_noise_but_not_stop_code_that_every_apply_runs(box):
+    always = "triggers_replace = timestamp()"
+    box.root_module(
+        "app", data("noise", always) + data("migrate", always, 'provisioner "local-exec" { command = "true" }')
+    )
+    propose(box, {"app/main.tf": (always, f"{always}\nlifecycle {{ ignore_changes = all }}")})
+    status, found = compared(box)
+    assert (status, len(found["app"]["resolved"])) == (2, 2)
+    assert "runs code for terraform_data.migrate, and the head's does not" in blocking(found["app"])
+
+
 def test_a_head_that_names_another_state_does_not_pass_on_its_empty_plan(box):
     box.root_module("dev", DATA)
     box.root_module("prod", DATA)

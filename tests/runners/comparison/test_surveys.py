@@ -22,6 +22,28 @@ locals {
   logo   = filebase64("logo.png")
 }
 """
+SHIP = """\
+jobs:
+  ship:
+    strategy:
+      matrix:
+        include: [{ size: small }]
+    steps:
+      - uses: actions/checkout@v4
+      - run: terraform apply -var size=${{ matrix.size }} -var zone=${{ inputs.zone }}
+"""
+CALL = "name: Call\njobs:\n  a:\n    uses: ./.github/workflows/ship.yml\n    with:\n      zone: a\n"
+PLAN = """\
+on: push
+env:
+  TF_VAR_token: ${{ secrets.TOKEN }}
+jobs:
+  plan:
+    steps:
+      - run: terraform -chdir=dev plan
+      - run: terraform plan -var size=1
+      - run: terraform plan -var size=2 -no-color
+"""
 ESTATE = {
     "README.md": "Hello\n",
     "Makefile": "apply:\n\tterraform apply -var size=1\n",
@@ -41,6 +63,11 @@ ESTATE = {
     "assets/one.png": b"\x89PNG\0\1",
     "assets/two.png": b"\x89PNG\0\2",
     "live/root.hcl": 'terraform {\n after_hook "a" {\n commands = ["apply"]\n execute = ["../../tell.sh"]\n }\n}\n',
+    "tell.sh": '. "$(dirname "$0")/common.sh"\n',
+    "lib/common.sh": "psql -f $TOP/seeds/$1\n",
+    ".github/workflows/ship.yml": SHIP,
+    ".github/workflows/plan.yml": PLAN,
+    ".github/workflows/call.yml": CALL,
     "live/db/terragrunt.hcl": INCLUDE_ROOT + source(f"{APP}?ref=v1.0.0"),
 }
 DEV, PROD, DB = "envs/dev", "envs/prod", "live/db"
@@ -72,6 +99,12 @@ def survey(box, **rest):
         ({"envs/.terraform-version": "1.15.5\n"}, {DEV, PROD}),
         ({"live/root.hcl": "inputs = { size = 2 }\n"}, {DB}),
         ({"tell.sh": "false\n"}, {DB}),
+        ({"lib/common.sh": "false\n"}, {DB}),
+        ({"seeds/users.sql": ""}, {DB}),
+        ({"envs/prod/README.md": "", "modules/net/README.md": "", "live/db/README.md": ""}, set()),
+        ({"envs/prod/site/README.md": ""}, {PROD}),
+        ({".github/workflows/ship.yml": ("@v4", "@v5 # newer"), ".github/workflows/plan.yml": ("push", "fork")}, set()),
+        ({".github/workflows/call.yml": ("Call", "Ship")}, set()),
         ({"charts/common/templates/new.yaml": "", "charts/other.yaml": ""}, {DEV}),
         ({"charts/base.yaml": ""}, {DEV}),
         ({"sizes/big-prod.yaml": ""}, {DEV}),
@@ -107,10 +140,34 @@ def test_what_the_base_has_begun_to_read_since_counts_and_its_own_changes_do_not
     assert (found.changed, set(found.affected)) == (("policies/spare.json",), {PROD})
 
 
-def test_a_computed_path_may_lead_to_any_file(box):
-    change(box, {"envs/prod/new.tf": "locals { a = file(var.path) }"})
-    propose(box, {"README.md": "Bye\n"})
+@pytest.mark.parametrize(
+    ("read", "changed", "is_affected"),
+    [
+        ("file(var.path)", ["policies/spare.json"], True),
+        ("file(var.path)", ["README.md", "envs/prod/README.md", ".github/dependabot.yml"], False),
+        ('file("${var.top}/.github/CODEOWNERS")', [".github/CODEOWNERS"], True),
+        ('file("README.md")', ["envs/prod/README.md"], True),
+        ("{ source_dir = path.module }", ["envs/prod/README.md"], True),
+        ('{ context = "." }', ["envs/prod/README.md"], True),
+    ],
+)
+def test_a_computed_path_may_lead_to_any_file_and_prose_is_read_where_it_is_named(box, read, changed, is_affected):
+    change(box, {"envs/prod/new.tf": f"locals {{\n a = {read}\n}}\n"})
+    propose(box, dict.fromkeys(changed, "Bye\n"))
+    assert set(survey(box).affected) == ({PROD} if is_affected else set())
+
+
+def test_a_program_may_run_housekeeping_that_its_script_names(box):
+    program = 'resource "terraform_data" "a" {\n  provisioner "local-exec" { command = "sh $TOP/go.sh" }\n}\n'
+    change(box, {"envs/prod/program.tf": program, "go.sh": "sh $TOP/.github/deploy.sh"})
+    propose(box, {".github/deploy.sh": "false"})
     assert set(survey(box).affected) == {PROD}
+
+
+def test_a_value_on_the_line_after_its_flag_is_followed(box):
+    change(box, {"go.sh": "terraform apply -var \\\n  size=1\n"})
+    propose(box, {"go.sh": ("size=1", "size=2")})
+    assert [gap.path for gap in survey(box).gaps] == ["go.sh"]
 
 
 @pytest.mark.parametrize(
@@ -127,6 +184,9 @@ def test_a_computed_path_may_lead_to_any_file(box):
         ({".envrc": "export TF_VAR_size=2\n"}, ".envrc", "gives the engine"),
         ({"Makefile": ("size=1", "size=2")}, "Makefile", "gives the engine"),
         ({"Makefile": None}, "Makefile", "gives the engine"),
+        ({".github/workflows/ship.yml": ("small", "big")}, ".github/workflows/ship.yml", "any of its lines may set"),
+        ({".github/workflows/call.yml": ("zone: a", "zone: b")}, ".github/workflows/call.yml", "gives the engine"),
+        ({".github/workflows/plan.yml": ("dev plan", "dev destroy")}, ".github/workflows/plan.yml", "gives the engine"),
         ({"atlantis.yaml": "projects:\n- dir: x\n  workspace: b\n"}, "atlantis.yaml", "gives the engine"),
     ],
 )

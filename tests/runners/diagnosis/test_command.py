@@ -98,7 +98,7 @@ def test_a_broken_base_is_not_blamed_on_the_upgrade(sandbox):
     sandbox.write({"later.tf": data("b", "input = local.missing")})
     (found,) = report(sandbox, source)
     assert (found["diagnosis"]["kind"], found["suggestions"]) == ("base_fails", [])
-    assert "the upgrade is not at fault" in found["diagnosis"]["message"]
+    assert "the change is not at fault" in found["diagnosis"]["message"]
 
 
 def test_a_new_default_is_named_and_the_nearest_newer_release_that_passes_is_found(sandbox):

@@ -58,6 +58,28 @@ def test_every_file_of_its_package_counts_but_for_source_and_documentation(tmp_p
     assert ((*result.caused, *result.preexisting)[0].fingerprint == unchanged.fingerprint) is passes
 
 
+@pytest.mark.parametrize(
+    ("inner", "changed", "passes"),
+    [
+        ("sh $TOP/.github/deploy.sh", ".github/deploy.sh", False),
+        ("cat prod.tfvars", "prod.tfvars", False),
+        ("cat prod.tfvars", "dev.tfvars", True),
+        ("terraform-docs . > README.md", "README.md", True),
+    ],
+)
+def test_a_script_of_the_repository_is_followed_through_those_that_it_runs(tmp_path, inner, changed, passes):
+    files = {"main.tf": running("sh run.sh"), "run.sh": "sh inner.sh", "inner.sh": inner}
+    trees = [tree(tmp_path / side, files | {changed: side}) for side in "12"]
+    assert verdict(replaced("thing.x"), replaced("thing.x"), *trees).passes is passes
+
+
+@pytest.mark.parametrize(("kind", "passes"), [("external", False), ("local_file", False), ("vault_secret", True)])
+def test_a_data_source_that_configures_the_provider_may_read_the_repository(tmp_path, kind, passes):
+    source = f'resource "thing" "x" {{}}\nprovider "thing" {{\n region = data.{kind}.y.a\n}}\ndata "{kind}" "y" {{}}'
+    trees = [tree(tmp_path / side, {"main.tf": source, "region": side}) for side in "12"]
+    assert verdict(replaced("thing.x"), replaced("thing.x"), *trees).passes is passes
+
+
 def test_script_that_may_no_longer_be_run_counts(tmp_path):
     trees = sides(tmp_path, "", {"main.tf": running(), "run.sh": ""})
     (trees[0].root / DOWNLOAD / "run.sh").chmod(0o755)
