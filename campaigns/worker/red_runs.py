@@ -1,9 +1,12 @@
 """What it takes to plan a red run again."""
 
+from functools import partial
+
 from campaigns.models import Run
 from campaigns.models.variable import variables_for
 from campaigns.worker.fix_commits import fix_commits
-from runners.diagnosis.trials import used_upgrades
+from campaigns.workflow.steps import output_changes
+from runners.diagnosis.trials import Judge, used_upgrades
 from runners.errors import RunnerError
 from runners.host import Host
 from runners.spec import RevisionSpec, RootKind
@@ -27,3 +30,8 @@ def revision_spec(run: Run, host: Host) -> RevisionSpec:
         resolution=revision.frozen_releases(),
         platforms=tuple(revision.platforms),
     )
+
+
+def judge_of(run: Run) -> Judge:
+    """Both sides of a reader's plan have the changed outputs, so by itself any fix or release would seem to pass."""
+    return partial(output_changes.judged_like, run)

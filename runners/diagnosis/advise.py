@@ -13,7 +13,7 @@ from runners.diagnosis.advice import Advice, ArgumentEdit, Cause, Diagnosis, Edi
 from runners.diagnosis.chain import Chain
 from runners.diagnosis.examination import Examiner
 from runners.diagnosis.leads import some
-from runners.diagnosis.trials import Trials
+from runners.diagnosis.trials import Judge, Trials
 from runners.errors import RunnerError
 from runners.host import Host
 from runners.masking import Scrubber, learn_environment, learn_spec
@@ -24,14 +24,20 @@ MOST_CAUSES = 50
 _CAUSES_IN_MESSAGE = 5
 
 
-def advise(spec: RevisionSpec, result: RunResult, host: Host, others: Sequence[EnvironmentSpec] = ()) -> Advice:
+def advise(
+    spec: RevisionSpec,
+    result: RunResult,
+    host: Host,
+    others: Sequence[EnvironmentSpec] = (),
+    judge: Judge | None = None,
+) -> Advice:
     """The diagnosis of a red run, and a planned suggestion if there is one.
 
     `spec` holds the red run's commit and environment. The patch covers `others` too, which are not planned.
 
     Every failure becomes a note. Only `Cancelled` is raised.
     """
-    scrubber, trials = Scrubber(), Trials(spec, host)
+    scrubber, trials = Scrubber(), Trials(spec, host, judge)
     members = (trials.environment, *others)
     learn_spec(scrubber, spec)
     for member in others:

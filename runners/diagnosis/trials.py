@@ -1,6 +1,6 @@
 """The upgrade of one environment, built and planned in scratch with edits or other targets."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -29,6 +29,8 @@ from runners.spec import (
     UpgradeKind,
 )
 
+Judge = Callable[[RunResult], RunResult]
+
 
 @dataclass(frozen=True)
 class Built:
@@ -37,9 +39,13 @@ class Built:
 
 
 class Trials:
-    """`spec` names a commit, not a branch, and one environment."""
+    """`spec` names a commit, not a branch, and one environment.
 
-    def __init__(self, spec: RevisionSpec, host: Host) -> None:
+    `judge` adds to each result what the red run's verdict took from outside its own two plans.
+    """
+
+    def __init__(self, spec: RevisionSpec, host: Host, judge: Judge | None = None) -> None:
+        self._judge = judge
         self.spec, self.host = replace(spec, edit_everything=True), host
         self._built: dict[tuple[Recipe, tuple[Upgrade, ...]], Built] = {}
         self._results: dict[tuple[Recipe, tuple[Upgrade, ...]], RunResult] = {}
@@ -106,7 +112,7 @@ class Trials:
                 result = run(self.build(recipe, upgrades).spec, self.host)
             except RunnerError as error:
                 result = RunResult.failure(str(error), transient=isinstance(error, TransientError))
-            self._results[recipe, upgrades] = result
+            self._results[recipe, upgrades] = self._judge(result) if self._judge else result
         return self._results[recipe, upgrades]
 
     def in_use(self, upgrade: Upgrade) -> Tag | None:

@@ -6,7 +6,7 @@ from campaigns.models import Event, ReleaseSearch, Rule, Run
 from campaigns.models.diagnosis import standing
 from campaigns.rules import admission
 from campaigns.worker import Store
-from campaigns.worker.red_runs import REPLACED, revision_spec
+from campaigns.worker.red_runs import REPLACED, judge_of, revision_spec
 from campaigns.workflow import diagnoses
 from runners.diagnosis import safe_release
 from runners.diagnosis.trials import Trials
@@ -20,7 +20,7 @@ def perform(search_id: int, host: Host) -> Store:
     run, upgrade = standing(Run.objects.filter(pk=search.run_id)).first(), search.target()
     if run is None:
         raise RunnerError(REPLACED)
-    trials = Trials(revision_spec(run, host), host)
+    trials = Trials(revision_spec(run, host), host, judge_of(run))
     if upgrade not in trials.spec.upgrades:
         raise RunnerError(f"{run.name} does not use {upgrade.source}, so no other release of it would help.")
     if search.versions is None:

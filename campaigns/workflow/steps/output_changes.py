@@ -9,11 +9,11 @@ from msgspec.structs import replace
 from campaigns.audit import chain
 from campaigns.gate import links, read_facts, read_order
 from campaigns.gate.outline import Outline
-from campaigns.models import Campaign, Delivery, Environment, OutputChange, Read, Rollout, RolloutState, Run
+from campaigns.models import Campaign, Delivery, Environment, OutputChange, Passage, Read, Rollout, RolloutState, Run
 from campaigns.workflow.steps import reads
 from campaigns.workflow.steps import runs as run_steps
 from runners.result import Action, RunResult, Verdict
-from runners.verdict.after_outputs import with_new_entries_caused
+from runners.verdict.after_outputs import with_new_entries_caused, with_stopped_entries_caused
 from runners.words import listed
 
 _UNCONFIRMED = (RolloutState.MERGED, RolloutState.NOTHING_TO_MERGE)
@@ -28,11 +28,16 @@ def for_readers(run: Run, result: RunResult) -> RunResult:
     environment = run.rollout.environment
     if reads.replace_planned(environment, result.reads):
         name_new_readers([environment.pk])
-    changes = list(_read_by(run.rollout).filter(settled_after_run__lt=run.pk))
-    if changes:
+    if changes := list(_read_by(run.rollout).filter(settled_after_run__lt=run.pk)):
         run.planned_after.add(*changes)
-        result = result if run.confirms else _after(changes, run, result)
+    if not run.confirms:
+        result = _still_stopped(run, _after(changes, run, result))
     return _with_readers(environment, result) if _changed_outputs(result) else result
+
+
+def judged_like(run: Run, result: RunResult) -> RunResult:
+    """A plan of a fix or of another release, with what changed outputs caused in it, as they did in the run."""
+    return _still_stopped(run, _after(list(run.planned_after.order_by("pk")), run, result))
 
 
 def _read_by(reader: Rollout) -> QuerySet[OutputChange]:
@@ -56,6 +61,8 @@ def _around(campaign: Campaign) -> QuerySet[OutputChange]:
 
 
 def _after(changes: Sequence[OutputChange], run: Run, result: RunResult) -> RunResult:
+    if not changes:
+        return result
     before = min(change.unapplied_at for change in changes)
     runs = run.rollout.runs.filter(status=Run.Status.FINISHED, confirms=False, ended_at__lte=before)
     earlier = runs.order_by("pk").last()
@@ -63,6 +70,21 @@ def _after(changes: Sequence[OutputChange], run: Run, result: RunResult) -> RunR
     outputs = listed(f"{listed(each.outputs)} of {_label(each.rollout.environment, here)}" for each in changes)
     result = with_new_entries_caused(result, earlier.result() if earlier else None, outputs)
     return replace(result, notes=(*result.notes, f"This plan was made after the change to {outputs} had settled."))
+
+
+def _still_stopped(run: Run, result: RunResult) -> RunResult:
+    """What a changed output caused outlasts its campaign, until the reader is promoted with it under a waiver."""
+    if not result.preexisting:
+        return result
+    environment = run.rollout.environment_id
+    runs = Run.objects.filter(rollout__environment=environment, planned_after__isnull=False, confirms=False)
+    last = runs.exclude(rollout=run.rollout_id).order_by("pk").last()
+    stopped = last.result() if last else None
+    if last is None or stopped is None:
+        return result
+    if Passage.objects.filter(rollout__environment=environment, run__gte=last.pk).exists():
+        return result
+    return with_stopped_entries_caused(result, stopped, f"campaign {last.rollout.campaign_id}")
 
 
 def _with_readers(environment: Environment, result: RunResult) -> RunResult:
