@@ -129,14 +129,18 @@ def evaluate(facts: Facts, stage: CampaignStage) -> Gate:
 
 
 def left_to_a_person(facts: Facts, gate: Gate) -> str:
-    """Why an open gate of a rule's campaign does not promote itself. Empty if it may.
+    """Why an open gate does not promote itself. Empty if it may.
 
-    A rule never excludes, so what it did not take gets no untested change unless a person has seen that.
+    Nothing goes out untested unless a person has seen that: neither what a rule did not take, nor a reader.
     """
+    if not gate.stage.promotes_itself or gate.decisions:
+        return ""
     decided = ExclusionKind.REVIEW, ExclusionKind.IGNORED
     undecided = [rollout for rollout in gate.untested if rollout.exclusion_kind not in decided]
-    if facts.campaign.rule_id and gate.stage.promotes_itself and undecided and not gate.decisions:
+    if facts.campaign.rule_id and undecided:
         return f"It does not promote itself, since it would deliver {names(undecided)} untested."
+    if unordered := facts.order_of_readers(gate.stage).unordered:
+        return f"It does not promote itself, since {unordered[0]}"
     return ""
 
 

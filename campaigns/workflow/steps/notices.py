@@ -1,5 +1,7 @@
 """Deciding what to announce. A worker sends it later, so no address can hold up a change."""
 
+from collections.abc import Collection
+
 from django.conf import settings
 from django.utils import timezone
 
@@ -7,8 +9,9 @@ from campaigns import jobs
 from campaigns.digests import digest
 from campaigns.gate.checks import CheckName, Gate
 from campaigns.gate.facts import Facts
-from campaigns.models import Campaign, Fleet, Job, Notification
+from campaigns.models import Campaign, Fleet, Job, Notification, OutputChange, Run
 from campaigns.workflow.steps import fleet_approvals, notify_addresses
+from runners.result import Verdict
 
 
 def goes_to_fleet(campaign: Campaign) -> bool:
@@ -72,8 +75,20 @@ def _blocked(facts: Facts, gate: Gate, why: str) -> None:
     occasion = gate.digest, [review.pk for review in gate.rejections], [review.pk for review in expired]
     # One review of a fleet is a row in each campaign, and those rows agree in these.
     shared = [(review.by_id, review.comment) for review in gate.rejections], [review.expires_at for review in expired]
+    red = [each.run.pk for each in gate.tested if each.run and not each.run.passes]
+    fleet_occasion = (*shared, trouble(red)) if goes_to_fleet(facts.campaign) else None
     detail = f"{stage} is blocked. {why}"
-    announce(facts.campaign, "Stage blocked", detail, *occasion, stage=stage.name, fleet_occasion=shared)
+    announce(facts.campaign, "Stage blocked", detail, *occasion, stage=stage.name, fleet_occasion=fleet_occasion)
+
+
+def trouble(run_ids: Collection[int]) -> tuple[bool, list[str]]:
+    """What sets red runs apart from those that their fleet has told of. It has few values, however large the fleet.
+
+    It is whether one destroys something, and the changed outputs that they come after.
+    """
+    runs = Run.objects.filter(pk__in=run_ids)
+    changes = OutputChange.objects.filter(runs_after__in=runs).values_list("outputs", flat=True)
+    return runs.filter(verdict=Verdict.DESTRUCTIVE).exists(), sorted({name for names in changes for name in names})
 
 
 def _fleet_approval(fleet: Fleet, gate: Gate, *, lacks_approval: bool) -> None:

@@ -41,7 +41,8 @@ def _tell(campaign: Campaign, run: Run, advice: Advice, found: Sequence[ReleaseS
     lines += filter(None, map(_outcome, found))
     lines.append(f"{campaign.rule} leaves the decision to a person.")
     detail = "\n".join(lines)
-    notices.announce(campaign, "Advice on a red run", detail, run.stage_name, detail, stage=run.stage_name)
+    stage, trouble = run.stage_name, notices.trouble([run.pk])
+    notices.announce(campaign, "Advice on a red run", detail, stage, detail, stage=stage, fleet_occasion=trouble)
 
 
 def _outcome(search: ReleaseSearch) -> str:
