@@ -63,11 +63,12 @@ def summary(batch: Batch, sources: Sequence[Source]) -> Summary:
         whole.conflicts.extend(replace(each, file=f"{name}: {each.file}") for each in own.conflicts)
         whole.offers.extend(each for each in own.offers if each not in whole.offers)
         whole.unread.extend(each for each in own.unread if each not in whole.unread)
-        whole.unlisted.extend(each for each in own.unlisted if each not in whole.unlisted)
         for error, environments in own.errors:
             errors[error] += _in(name, environments)
         for branch, patch in own.patches.items():
             patches[branch].append((name, patch))
+    # One repository's list of releases may be older than another's.
+    whole.unlisted.extend(each for each in batch.targets() if previews.is_unlisted(each, sources))
     whole.errors.extend(errors.items())
     whole.patches.update((branch, _joined(found)) for branch, found in patches.items())
     return whole

@@ -47,7 +47,7 @@ def summary(preview: Preview, sources: Sequence[Source]) -> Summary:
         offers=list(_offers(conflicts, preview.targets(), sources)),
         errors=_other_errors(footprints, conflicts),
         unread=sorted({source for patch in patches.values() for source in patch.unread}),
-        unlisted=[upgrade for upgrade in preview.targets() if _is_unlisted(upgrade, sources)],
+        unlisted=[upgrade for upgrade in preview.targets() if is_unlisted(upgrade, sources)],
     )
 
 
@@ -91,7 +91,7 @@ def _release_for(source: Source, constraints: set[str]) -> str | None:
     return None
 
 
-def _is_unlisted(upgrade: Upgrade, sources: Sequence[Source]) -> bool:
+def is_unlisted(upgrade: Upgrade, sources: Sequence[Source]) -> bool:
     tag = parse_tag(upgrade.target)
     if not tag or tag.version.prerelease:
         return False

@@ -80,6 +80,8 @@ def waive(request: Request, fleet: Fleet, data: Data, stage: str) -> str:
     coverage = fleet_decisions.waive(
         fleet, stage, data["digest"], fingerprints, data["comment"], expires_at, by=request.user
     )
+    # The page sends only the repositories that have a finding, and the others need no waiver.
+    coverage.not_covered = {each: why for each, why in coverage.not_covered.items() if each.pk in data["digest"]}
     return f"The findings are waived in {_covered(request, coverage)}."
 
 

@@ -44,8 +44,9 @@ def test_equal_findings_are_one_line_that_one_waiver_covers(staged_fleet, client
 
     client.force_login(approver)
     key = re.search(r'name="findings" value="(\w+)"', client.get(page(it)).text)[1]
-    press(client, it, approver, "findings-dev", findings=key, comment="Intended", days=3)
+    answer = press(client, it, approver, "findings-dev", findings=key, comment="Intended", days=3)
 
+    assert "Not covered" not in answer.text
     assert [member.gate("dev").is_open for member in it] == [True, False, True]
 
 
@@ -161,7 +162,9 @@ def test_the_preview_covers_every_repository_and_hides_no_error(estate_of_four, 
     assert "Working out the edits" in read(address)
 
     previews.store(other, {"main": second.patch()})
+    second.repository.available.create(kind="provider", source=RANDOM.source, releases={"": ["3.6.3"]})
     words = read(address)
+    assert "not among the known releases" not in words
     assert "It plans 4 environments" in words
     assert "and the same edit in 3 more" in words
 
