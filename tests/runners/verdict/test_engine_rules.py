@@ -227,7 +227,8 @@ def test_parts_of_an_upgrade_are_the_places_at_its_target():
     package = upgrades[1].source
     calls = [(package, "new", "v2.0.0"), (package, "old", "v1.0.0"), (package, "floating", "main")]
     versions = [("hashicorp/tls", "4.2.0"), ("hashicorp/null", "4.2.0"), *calls]
-    assert parts(upgrades, TERRAFORM, versions, ()) == {"hashicorp/tls 4.2.0", f"{package} v2.0.0 in module.new"}
+    reached = {"hashicorp/tls 4.2.0", f"{package} v2.0.0 in module.new", f"{package} main in module.floating"}
+    assert parts(upgrades, TERRAFORM, versions, ()) == reached
 
 
 @pytest.mark.parametrize(
