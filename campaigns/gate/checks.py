@@ -133,12 +133,13 @@ def left_to_a_person(facts: Facts, gate: Gate) -> str:
 
     Nothing goes out untested unless a person has seen that: neither what a rule did not take, nor a reader.
     """
-    if not gate.stage.promotes_itself or gate.decisions:
+    if not gate.stage.promotes_itself:
         return ""
     decided = ExclusionKind.REVIEW, ExclusionKind.IGNORED
     undecided = [rollout for rollout in gate.untested if rollout.exclusion_kind not in decided]
-    if facts.campaign.rule_id and undecided:
+    if facts.campaign.rule_id and undecided and not gate.decisions:
         return f"It does not promote itself, since it would deliver {names(undecided)} untested."
+    # An approval does not do here: it may be from when the reader still waited for the output.
     if unordered := facts.order_of_readers(gate.stage).unordered:
         return f"It does not promote itself, since {unordered[0]}"
     return ""

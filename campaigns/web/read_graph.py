@@ -69,7 +69,7 @@ def _known(environment: Environment) -> Label:
 
 
 def _unknown(found: Input) -> Label:
-    name = found.read.place or found.read.address or found.read.file
+    name = found.read.place or found.read.address.removeprefix("data.") or found.read.file
     return Label(name, "Not resolved" if found.read.problem else "No known environment", "warn")
 
 

@@ -101,8 +101,9 @@ def test_a_fleet_tells_of_its_first_destructive_plan_after_a_milder_one(settings
 def test_a_reader_that_goes_without_a_changed_output_is_promoted_only_by_a_person(settings, pair, operator):
     settings.NOTIFY_URLS = ["json://all.example.test/"]
     net, app = pair
-    freeze(app.campaign.stages.all(), promotes_itself=True)
+    freeze(app.campaign.stages.all(), promotes_itself=True, approvals=1)
     pair.plan({"dev-net": NEW_OUTPUT})
+    app.approve("dev")
     campaigns.abandon(net.campaign, "It is bumped by hand", by=operator)
     advance(app)
     assert app.gate("dev").is_open
