@@ -87,8 +87,8 @@ def build(folder: Path, host: Host) -> Sample:
         main = sources.MAIN.substitute(
             service=sample.service, queue=sample.queue, labels=sample.labels, environment=name
         )
-        versions = sources.VERSIONS.substitute(state=sample.state(name))
-        _apply(sample, engine, work / "envs" / name, {"versions.tf": versions, "main.tf": main})
+        backend = sources.VERSIONS.substitute(state=sample.state(name))
+        _apply(sample, engine, work / "envs" / name, {"versions.tf": backend, "main.tf": main})
     _commit(sample, work, "Describe the four environments")
     _publish(sample, work, sample.remote)
     return sample
@@ -105,8 +105,8 @@ def add_shop(sample: Sample, host: Host) -> None:
     _write(work, {".gitignore": ".terraform/\n", ".opentofu-version": f"{ENGINE.version}\n"})
     host.progress("Applying the sample's shop")
     for name in sources.ENVIRONMENTS:
-        places = {"state": sample.state(f"shop-{name}"), "platform_state": sample.state(name)}
-        main = sources.SHOP.substitute(places, labels=sample.labels, environment=name)
+        states = {"state": sample.state(f"shop-{name}"), "platform_state": sample.state(name)}
+        main = sources.SHOP.substitute(states, labels=sample.labels, environment=name)
         _apply(sample, engine, work / "envs" / name, {"main.tf": main})
     _commit(sample, work, "Describe the shop")
     _publish(sample, work, sample.shop_remote)
