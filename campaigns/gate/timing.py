@@ -47,6 +47,11 @@ def window(text: str, now: datetime) -> Answer:
     return Answer(False, f"No time lies in all the windows that apply: {text}. {advice}")
 
 
+def awaiting_the_fleet(stage: CampaignStage) -> str:
+    length = counted(stage.soak_hours, "hour")
+    return f"The soak of {length} begins when the earlier stages are confirmed in every repository."
+
+
 def _soak(facts: Facts, stage: CampaignStage) -> Answer:
     length = counted(stage.soak_hours, "hour")
     # A held rollout is delivered with a later stage, so it cannot soak before this one.
@@ -57,7 +62,7 @@ def _soak(facts: Facts, stage: CampaignStage) -> Answer:
     if not all(rollout.is_done for rollout in earlier):
         return Answer(False, f"The soak of {length} begins when the earlier stages are confirmed.")
     if fleet_order.before(stage, facts.stages, facts.holdups or ()):
-        return Answer(False, f"The soak of {length} begins when the earlier stages are confirmed in every repository.")
+        return Answer(False, awaiting_the_fleet(stage))
     confirmed = [at for rollout in earlier if rollout.passage and (at := rollout.passage.confirmed_at)]
     confirmed += [at for each in stages if each.stage_id and (at := facts.fleet_confirmations.get(each.stage_id))]
     if not confirmed:

@@ -9,7 +9,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from threading import Lock
 
-from campaigns.gate import fleet_order, outline
+from campaigns.gate import fleet_order, outline, timing
 from campaigns.gate.checks import CheckName, Gate
 from campaigns.gate.facts import Facts
 from campaigns.models import Campaign, CampaignStage, Delivery, Review, RolloutState, User
@@ -143,9 +143,9 @@ def _with_fleet_check(member: Member, holdups: list[fleet_order.Holdup]) -> Memb
     if not (gate and found):
         return member
     why = fleet_order.sentence(found)
-    # No soak has begun, so the end that was worked out without the fleet's check is too early.
     failing = dict(gate.failing)
-    failing.pop(CheckName.SOAKED, None)
+    if gate.stage.soak_hours:  # what was worked out without the fleet's check is too early
+        failing[CheckName.SOAKED] = timing.awaiting_the_fleet(gate.stage)
     is_soaking = CheckName.SOAKED in gate.failing and member.situation.sentence.endswith(gate.failing[CheckName.SOAKED])
     member = replace(member, gate=replace(gate, failing={**failing, CheckName.FLEET: why}))
     if member.situation.step != "promote" and not is_soaking:
@@ -180,7 +180,9 @@ def _cell(facts: Facts, stage: CampaignStage, gate: Gate | None, now: Situation)
     members = [each for each in facts.members(stage) if not each.exclusion]
     confirmed = sum(each.state == RolloutState.CONFIRMED for each in members)
     state = "confirmed" if members and confirmed == len(members) else "promoted"
-    return Cell(stage, state, f"{confirmed} of {len(members)} confirmed")
+    unmerged = sum(each.state == RolloutState.PROMOTED for each in members)
+    due = f", {unmerged} not merged" if unmerged else ""
+    return Cell(stage, state, f"{confirmed} of {len(members)} confirmed{due}")
 
 
 def _open_gate(facts: Facts, gate: Gate, granted: dict[int, list[User]]) -> OpenGate:

@@ -119,7 +119,7 @@ def _in_each(
 
 def _unseen(row: CampaignStage) -> str:
     if row.status == CampaignStage.Status.OPEN:
-        return "It was not among those that you chose."
+        return "The decision did not name it."
     return f"It has not reached {row}."
 
 

@@ -160,6 +160,9 @@ def test_a_live_page_keeps_the_readers_place_and_evidence_and_says_when_it_is_cu
     opened.value.get_by_label("Password").fill(PASSWORD)
     opened.value.keyboard.press("Enter")
     expect(page.locator("#expired")).to_be_hidden()
+    # Closing a tab in the middle of a navigation can leave the other one without answers.
+    expect(opened.value.get_by_role("button", name="Sign out")).to_be_visible()
+    opened.value.wait_for_load_state()
     opened.value.close()
     for expected in "500", "ERR_INTERNET_DISCONNECTED", "htmx:sendError", "htmx:afterRequest":
         forgive(approver, expected)

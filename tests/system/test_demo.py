@@ -13,7 +13,7 @@ from tests.support.manual import PROJECT
 
 
 def start(installation):
-    demo = installation.start("demo", "--port", str(installation.port))
+    demo = installation.start("demo", "--port", str(installation.port), LOCKSTEP_VERSIONS_HOURS="6")
     token = demo.wait_until(lambda: re.search(r"API token: (\S+)\n", demo.output), "the token")[1]
     return demo, httpx.Client(base_url=installation.url, headers={"Authorization": f"Bearer {token}"}, timeout=60)
 

@@ -41,7 +41,7 @@ def test_evidence_that_changed_or_was_not_seen_is_not_covered(it, approver):
 
     assert list(coverage.covered) == [first.campaign]
     assert "evidence changed" in str(coverage.not_covered[second.campaign])
-    assert "not among those that you chose" in str(coverage.not_covered[third.campaign])
+    assert "did not name it" in str(coverage.not_covered[third.campaign])
 
 
 def test_whoever_shaped_one_campaign_cannot_review_that_one(it, approver):

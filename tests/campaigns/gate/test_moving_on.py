@@ -100,6 +100,7 @@ def test_a_fleet_soaks_from_its_last_confirmation_even_where_it_has_no_earlier_s
     plan(alone)
     merge_dev(late)
     assert not any("ends on" in each for each in after(hours=1))
+    assert all(CheckName.SOAKED in member.gate.failing for member in fleet_members.of([it.pk])[it.pk])
     late.plan()
     assert after() == after(minutes=119) == ["preview waits. The soak of 2 hours ends on 2031-01-06 at 09:00 UTC."] * 3
     assert promoted() == ["dev"] * 2
