@@ -3,6 +3,7 @@
 import re
 import zipfile
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.support import forges
@@ -11,6 +12,7 @@ from tests.support.servers import wait_for
 MODULE = 'resource "terraform_data" "app" {{\n  input = {}\n}}\nvariable "stage" {{}}\n'
 
 
+@pytest.mark.slow
 def test_two_people_take_a_campaign_to_prod_and_its_bundle_verifies(installation, sandbox, sign_in, tmp_path):
     source = sandbox.release("app", "v1.0.0", {"main.tf": MODULE.format('"small"')})
     sandbox.release("app", "v2.0.0", {"main.tf": MODULE.format('var.stage == "prod" ? "large" : "small"')})

@@ -1,8 +1,10 @@
+import pytest
 from playwright.sync_api import expect
 
 from tests.support.samples import BACKEND, calls, lock, requires
 
 
+@pytest.mark.slow
 def test_from_the_inventory_to_a_preview_without_conflicts(sandbox, offer, installation, sign_in):
     offer("hashicorp/random", "3.1.0", "3.6.3")
     sandbox.release("app", "v1.0.0", {"main.tf": ""})

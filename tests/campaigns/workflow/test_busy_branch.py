@@ -104,6 +104,7 @@ def test_environments_that_share_a_local_module_are_delivered_together(inline, s
     assert Campaign.objects.get().status == "complete"
 
 
+@pytest.mark.slow
 def test_two_quick_direct_pushes_both_land_and_can_be_reversed(inline, source, admin):
     roots = dict.fromkeys(["dev", "preview", "prod"], call(f"{source}?ref=v1.0.0"))
     campaign = start(inline, source, roots, delivery_mode="push")
