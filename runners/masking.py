@@ -28,6 +28,7 @@ class Scrubber:
     """Learns secrets and removes them from text. The cost of `scrub` does not grow with their number."""
 
     def __init__(self) -> None:
+        self.sensitive_outputs: set[str] = set()  # names whose values in a remote state are secrets
         self._secrets: set[str] = set()
         self._spellings: set[str] = set()
         self._lengths: dict[str, tuple[int, ...]] = {}  # by a spelling's first characters, longest first
@@ -106,6 +107,7 @@ def learn_remote(scrubber: Scrubber, remote: Remote) -> None:
 
 
 def learn_environment(scrubber: Scrubber, environment: EnvironmentSpec) -> None:
+    scrubber.sensitive_outputs.update(environment.sensitive_outputs)
     for _, value in environment.backend_values:
         scrubber.add_urls(value)
     for variable in environment.variables:

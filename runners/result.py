@@ -101,6 +101,7 @@ class RunResult(Struct, frozen=True, kw_only=True):
     state_fingerprint: str = ""
     fingerprint_format: int = 1  # those of two formats cannot be compared. Stored results without it have the first
     reads: tuple[StateRead, ...] = ()  # as its plan made them
+    sensitive_outputs: tuple[str, ...] = ()  # the names of those in its stored state
 
     @classmethod
     def failure(cls, error: str, *, transient: bool = False) -> "RunResult":

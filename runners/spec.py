@@ -176,6 +176,7 @@ class EnvironmentSpec(Struct, frozen=True, kw_only=True):
     variables: tuple[Variable, ...] = ()
     prepare_command: str = ""  # runs in the root folder of each side, before `init`
     credentials_command: str = ""  # prints more variables, for one run
+    sensitive_outputs: tuple[str, ...] = ()  # the names of any known root's, to be masked in the states that it reads
     # The backend's other workspaces that someone has seen to. None if the caller answers for them all.
     known_workspaces: tuple[str, ...] | None = ()
     missing_files: tuple[str, ...] = ()  # those that the caller's own engine would load, and that git does not hold

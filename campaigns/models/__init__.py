@@ -16,7 +16,7 @@ from campaigns.models.people import ApiToken, Role, Scope, User
 from campaigns.models.preview import Preview
 from campaigns.models.promotion import Delivery, Promotion
 from campaigns.models.pull_request import CommitStatus, PullRequest, PullRequestWatch, ReceivedWebhook
-from campaigns.models.reads import OutputChange, Read, StateKey, Writer
+from campaigns.models.reads import OutputChange, Read, SensitiveOutput, StateKey, Writer
 from campaigns.models.release import Release
 from campaigns.models.release_notes import ReleaseNotes
 from campaigns.models.repository import DeliveryMode, Repository
@@ -81,6 +81,7 @@ __all__ = [
     "RulePause",
     "Run",
     "Scope",
+    "SensitiveOutput",
     "SentForm",
     "SigningKey",
     "Stage",

@@ -6,6 +6,7 @@ from msgspec import structs
 
 from campaigns.models import validators
 from campaigns.models.command import Command
+from campaigns.models.reads import SensitiveOutput
 from campaigns.models.scoped import may_apply_to, widest_first
 from runners.spec import DEFAULT_ENGINE, Engine, EngineOrigin, EnvironmentSpec, RootKind, Variable
 
@@ -151,7 +152,14 @@ class Environment(models.Model):
         ]
         commands = self.repository.commands.filter(may_apply_to(self))
         branch = self.branch or self.repository.base_branch
-        return structs.replace(self.spec(variables, commands), known_workspaces=tuple(known), branch=branch)
+        # Those of all environments, since what it reads may be known only once it is planned.
+        sensitive = SensitiveOutput.objects.order_by("name").values_list("name", flat=True).distinct()
+        return structs.replace(
+            self.spec(variables, commands),
+            known_workspaces=tuple(known),
+            branch=branch,
+            sensitive_outputs=tuple(sensitive),
+        )
 
 
 class Pin(models.Model):

@@ -39,6 +39,19 @@ class Read(models.Model):
         return self.address
 
 
+class SensitiveOutput(models.Model):
+    """The name of an output that a scan or a run found sensitive. It is kept, since states outlast their files."""
+
+    environment = models.ForeignKey("campaigns.Environment", models.CASCADE, related_name="sensitive_outputs")
+    name = models.TextField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["environment", "name"], name="one_sensitive_output_per_name")]
+
+    def __str__(self) -> str:
+        return self.name
+
+
 class OutputChange(models.Model):
     """Outputs that the upgrade changes in one rollout, from a plan that shows them to one that does not."""
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from campaigns.models import Variable
 from campaigns.workflow.steps.reads import Found
-from runners.source import discovery
+from runners.source import discovery, sensitive_outputs
 from runners.source.moves import Known
 from runners.source.state_places import PLACING, unit_key
 from runners.source.state_reads import state_reads
@@ -26,6 +26,7 @@ def of(
         state_key=state.key if state and not is_moved else "",
         unit_key=unit_key(root.path) if kind is RootKind.TERRAGRUNT else "",
         reads=state_reads(tree, root.path, root.workspace, root.var_files, supplied),
+        sensitive_outputs=sensitive_outputs.of_root(tree, root.path),
     )
 
 

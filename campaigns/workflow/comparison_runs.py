@@ -6,7 +6,7 @@ from campaigns import jobs
 from campaigns.audit import chain
 from campaigns.digests import digest
 from campaigns.models import Comparison, ComparisonDiagnosis, ComparisonRun, Environment, Job, Run
-from campaigns.workflow.steps import comparison_runs, comparisons, engines
+from campaigns.workflow.steps import comparison_runs, comparisons, engines, reads
 from campaigns.workflow.steps import runs as run_steps
 from campaigns.workflow.transaction import change
 from runners.diagnosis.advice import Advice
@@ -57,6 +57,7 @@ def finish(run_id: int, result: RunResult) -> None:
                 comparisons.retire(comparison.runs.filter(pk=run.pk), f"{reason} A new run plans with it.")
                 return
             result = RunResult.failure(f"{reason} Correct the environment's engine, and plan again.")
+        reads.add_sensitive_outputs((environment.pk, name) for name in result.sensitive_outputs)
         run_steps.take_result(run, result)
         chain.record(
             "comparison.planned",

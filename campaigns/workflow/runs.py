@@ -11,7 +11,7 @@ from campaigns.errors import Refused
 from campaigns.gate.facts import Facts
 from campaigns.models import Campaign, Rollout, RolloutState, Run, User
 from campaigns.workflow import diagnoses
-from campaigns.workflow.steps import confirmations, engines, output_changes, progress, rule_advice
+from campaigns.workflow.steps import confirmations, engines, output_changes, progress, reads, rule_advice
 from campaigns.workflow.steps import revisions as revision_steps
 from campaigns.workflow.steps import runs as run_steps
 from campaigns.workflow.transaction import campaign_attempt, change
@@ -103,6 +103,7 @@ def finish(run_id: int, result: RunResult) -> None:
         if result.engine and (reason := engines.learn(run, rollout.environment, result, is_current=rollout.is_current)):
             run_steps.cancel(Run.objects.filter(pk=run.pk), f"{reason} A new run plans with it.")
             return
+        reads.add_sensitive_outputs((rollout.environment_id, name) for name in result.sensitive_outputs)
         result = output_changes.for_readers(run, result)
         run_steps.take_result(run, result)
         chain.record(

@@ -23,7 +23,7 @@ from runners.host.ambient import ambient_variables
 from runners.inputs.extent import extent
 from runners.proposals import PinMove
 from runners.result import RunResult
-from runners.source import discovery
+from runners.source import discovery, sensitive_outputs
 from runners.source.tree import ancestors
 from runners.spec import EnvironmentSpec, Patch, RevisionSpec, RunSpec, Upgrade, UpgradeKind
 
@@ -87,7 +87,9 @@ def environments_at(
     git.fetch_files(repository.remote, commit, host)
     with git.commit_trees(repository.remote, commit, host) as trees:
         environments, problems = chosen_environments(spec, trees.at(commit), repository)
-        return with_every_workspace(environments, spec, trees.at(commit), host), problems
+        environments = with_every_workspace(environments, spec, trees.at(commit), host)
+        names = sensitive_outputs.in_repository(trees.at(commit))
+    return tuple(structs.replace(each, sensitive_outputs=names) for each in environments), problems
 
 
 def diagnose(report: Report, host: Host, jobs: int | None = None) -> Report:

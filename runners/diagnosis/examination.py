@@ -126,7 +126,7 @@ class Examiner:
         shown = planner.show(planner.failed_plan(Side.UPGRADED))
         members = documents.parse(documents.read(shown, "plan"), dict[str, msgspec.Raw], "plan")
         plan = parse_plan(msgspec.json.encode({**members, "errored": False, "complete": True}))
-        secrets.learn_values(self._scrubber, plan.secrets)
+        secrets.learn_marked(self._scrubber, plan)
         for entry in (entry for entry in plan.entries.values() if entry.action is Action.REPLACE):
             changes = Attributes(entry, Values(entry), self._scrubber).changes()
             address = masked_address(entry.address, self._scrubber)
@@ -142,9 +142,9 @@ class Examiner:
     def _plan(self, planner: Planner, side: Side) -> Plan:
         planned = planner.plan(side)
         if not planned.is_encrypted:
-            secrets.learn_values(self._scrubber, read_planned_state(planned.plan_file).secrets)
+            secrets.learn_marked(self._scrubber, read_planned_state(planned.plan_file))
         plan = parse_plan(documents.read(planner.show(planned), "plan"))
-        secrets.learn_values(self._scrubber, plan.secrets)
+        secrets.learn_marked(self._scrubber, plan)
         return plan
 
     def _source(self, spec: RunSpec, planner: Planner, side: Side) -> Source:

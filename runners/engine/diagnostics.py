@@ -13,6 +13,7 @@ _DETAIL_LENGTH = 1500
 _HEADING = re.compile(r"^(Error|Warning): (.*)$", re.MULTILINE)
 _PLACE = re.compile(r"^ +on (.+?) line (\d+)", re.MULTILINE)
 _SNIPPET = re.compile(r"^ +on .+? line \d+.*\n(?:.+\n?)*", re.MULTILINE)
+_STRING_KEY = re.compile(r'\["(?:\\.|[^"\\])*"\]')
 _NETWORK = re.compile(
     r"dial tcp|i/o timeout|connection (reset|refused|timed out)|no such host|could not resolve host"
     r"|failed to connect to|TLS handshake timeout|Client\.Timeout|context deadline exceeded|Throttling|Rate exceeded"
@@ -77,6 +78,7 @@ class JsonStream:
         self._scrub, self._progress = scrub, progress
         self.diagnostics: list[Diagnostic] = []
         self.other_lines: list[str] = []  # an engine that fails early forgets about -json
+        self._reads_a_state = False
 
     def __call__(self, line: bytes) -> None:
         try:
@@ -98,7 +100,12 @@ class JsonStream:
             )
         elif message.type != "outputs":
             # An id can be a secret that nobody has marked yet. Diagnostics wait for the same reason.
-            self._progress(self._scrub(re.sub(r"(?s) \[\w+=.*\]$", "", message.text)))
+            text = self._scrub(re.sub(r"(?s) \[\w+=.*\]$", "", message.text))
+            # So can a new instance's key, once a remote state has given a sensitive output without its mark.
+            if self._reads_a_state and not message.type.startswith("refresh_"):
+                text = _STRING_KEY.sub("[...]", text)
+            self._reads_a_state |= "data.terraform_remote_state." in message.text
+            self._progress(text)
 
 
 def from_text(text: str, scrub: Callable[[str], str]) -> list[Diagnostic]:

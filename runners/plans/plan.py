@@ -16,7 +16,7 @@ from runners.plans.entries import Entry, EntryKey, list_entries, marks
 from runners.plans.plan_json import Check, Document, Header, StateModule, StateResource
 from runners.plans.state import Object, ObjectKey
 from runners.plans.values import Steps, at, decode
-from runners.result import Action
+from runners.result import READING_TYPES, Action
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -24,6 +24,7 @@ class Plan:
     entries: dict[EntryKey, Entry] = field(default_factory=dict)
     managed: dict[ObjectKey, Object] = field(default_factory=dict)  # the prior state, by address before any move
     data: dict[str, Raw] = field(default_factory=dict)  # what the data sources returned
+    reading: dict[str, Object] = field(default_factory=dict)  # those of them that read other states
     undecided: tuple[str, ...] = ()  # the blocks with a condition that only the apply can judge
     variables: dict[str, Any] = field(default_factory=dict)
     secrets: list[Any] = field(default_factory=list)  # the values that are marked sensitive
@@ -85,6 +86,7 @@ def plan_of(document: Document) -> Plan:
             if r.mode == "managed"
         },
         data={r.address: r.values.copy() for r in prior if r.mode == "data"},
+        reading={r.address: Object(r.type, 0, r.values.copy()) for r in prior if r.type in READING_TYPES},
         undecided=tuple(check.address.to_display for check in document.checks if _is_undecided(check)),
         variables={name: decode(variable.value) for name, variable in document.variables.items()},
         secrets=list(_secrets(document, prior)),

@@ -34,6 +34,7 @@ class State:
     is_empty: bool = True  # it holds no resource, no data source and no output
     secrets: list[Any] = field(default_factory=list, repr=False)  # the values that are marked sensitive
     reading: dict[str, Object] = field(default_factory=dict, repr=False)  # the data sources that read other states
+    sensitive_outputs: tuple[str, ...] = ()  # their names
 
     def same_objects(self, other: "State", counted: Callable[[Any], Any] = without_nulls) -> bool:
         """Whether every managed instance has the same schema version, and the same in what `counted` keeps of it."""
@@ -64,7 +65,8 @@ def parse_state(data: bytes) -> State:
     if file.version != 4:
         raise RunnerError(f"The state has format version {file.version}, and Lockstep reads only version 4.")
     managed, reading = {}, {}
-    secrets = [decode(output.value) for output in (file.outputs or {}).values() if output.sensitive]
+    sensitive = {name: output for name, output in (file.outputs or {}).items() if output.sensitive}
+    secrets = [decode(output.value) for output in sensitive.values()]
     for resource in file.resources or ():
         for instance in resource.instances or ():
             secrets.extend(_marked_values(instance))
@@ -76,7 +78,13 @@ def parse_state(data: bytes) -> State:
                 reading[resource.address(instance)] = Object(resource.type, 0, instance.attributes)
     is_empty = not file.outputs and not any(resource.instances for resource in file.resources or ())
     return State(
-        lineage=file.lineage, serial=file.serial, managed=managed, is_empty=is_empty, secrets=secrets, reading=reading
+        lineage=file.lineage,
+        serial=file.serial,
+        managed=managed,
+        is_empty=is_empty,
+        secrets=secrets,
+        reading=reading,
+        sensitive_outputs=tuple(sensitive),
     )
 
 

@@ -8,7 +8,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Self
 
-from runners.engine.diagnostics import Diagnostic
+from runners.engine.diagnostics import Diagnostic, EngineError
 from runners.engine.environment import engine_environment, secrets_in, withheld_hint, without_credentials
 from runners.errors import RunnerError
 from runners.hcp.hosted import HostedWorkspace
@@ -17,6 +17,7 @@ from runners.host.scratch import scratch_folder
 from runners.masking import Scrubber, learn_spec
 from runners.plans.plan import Plan, read_plan
 from runners.plans.plan_file import LeftToShow, empty
+from runners.plans.state import read_planned_state
 from runners.run import verification, workspaces
 from runners.run.checkouts import Checkouts, Coverage, Side
 from runners.run.hosting import Hosting
@@ -30,6 +31,7 @@ from runners.source.addresses import provider_source
 from runners.source.targets import upgraded_engine
 from runners.source.tree import Tree
 from runners.spec import RunSpec, UpgradeKind, WholePatch
+from runners.verdict import secrets
 from runners.verdict.reach.configuration import SideOnDisk
 
 _SMALL_STATE = 1 << 20  # bytes, or a few hundred resources. Most of such a plan's memory is its providers' own
@@ -108,7 +110,13 @@ class Planner:
             self._host.progress(f"Planning the {side} side with {commands.engine}")
             modules = [root, *(root / module.dir for module in self._sides.installed(side).modules)]
             with self._hosting.only_reading(side, commands, modules) as reading:
-                exit_code, warnings = reading.plan(root, plan_file, is_small=self._is_small)
+                try:
+                    exit_code, warnings = reading.plan(root, plan_file, is_small=self._is_small)
+                except EngineError:
+                    # The error may quote what was read just now, which only the unfinished plan holds.
+                    with suppress(RunnerError, OSError):
+                        secrets.learn_marked(self._scrubber, read_planned_state(plan_file))
+                    raise
             if hosted := self._hosting.workspace_on(side):
                 hosted.require_unmoved()
         return Planned(side, plan_file, exit_code, warnings)

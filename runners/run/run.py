@@ -201,7 +201,8 @@ class _Run:
         copy = self._planner.copy(Side.UPGRADED)
         # The stored state has those whose read the plan put off, and all of an encrypted plan's.
         reads = seen_reads(self._stored.reading | self._reading, copy.dependencies, copy.path, self._scrubber)
-        return structs.replace(result, notes=(*result.notes, *map(self._scrubber.scrub, warnings)), reads=reads)
+        notes = (*result.notes, *map(self._scrubber.scrub, warnings))
+        return structs.replace(result, notes=notes, reads=reads, sensitive_outputs=self._stored.sensitive_outputs)
 
     def _without_subtraction(self, observed: Observed, first: _Made, note: str) -> Observed:
         """A second plan shows which values must stay out of the fingerprints."""
@@ -285,7 +286,7 @@ class _Run:
             return self._made_by_show(planned)
         prior = read_planned_state(planned.plan_file)
         self._require_as_stored(prior)
-        secrets.learn_values(self._scrubber, prior.secrets)
+        secrets.learn_marked(self._scrubber, prior)
         if side is Side.UPGRADED:
             self._reading = prior.reading
         as_stored, warnings = prior.same_objects(self._stored), engine_warnings.of_interest(planned.diagnostics)
@@ -313,7 +314,7 @@ class _Run:
 
     def _read(self, planned: Planned) -> Plan:
         plan = self._planner.read(planned, self._tree(planned.side))
-        secrets.learn_values(self._scrubber, plan.secrets)
+        secrets.learn_marked(self._scrubber, plan)
         if planned.exit_code and not plan.entries:
             raise RunnerError(
                 "The engine reports changes, but its plan lists none of a kind that Lockstep knows. "

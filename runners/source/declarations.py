@@ -60,10 +60,12 @@ class Declarations:
     may_name_paths: bool = True
     error: hcl.Unreadable | None = None
     may_read_states: bool = False
+    sensitive_outputs: tuple[str, ...] = ()
 
     def named(self, file: str) -> "Declarations":
         flags = self.uses_workspace, self.uses_tofu, self.may_name_paths
-        return Declarations(file, self.entries, self.backend, *flags, self.error, self.may_read_states)
+        of_states = self.may_read_states, self.sensitive_outputs
+        return Declarations(file, self.entries, self.backend, *flags, self.error, *of_states)
 
 
 def declarations(data: bytes, name: str, *, is_json: bool = False, shape: bytes | None = None) -> Declarations:
@@ -89,7 +91,14 @@ def declarations(data: bytes, name: str, *, is_json: bool = False, shape: bytes 
     uses_workspace = b"terraform.workspace" in data
     flags = uses_workspace, uses_tofu, may_name_paths(data)
     may_read_states = any(kind.encode() in data for kind in READING_TYPES)
-    return Declarations(name, entries, backend, *flags, may_read_states=may_read_states)
+    outputs = document.blocks("output") if b"sensitive" in data else ()
+    sensitive = tuple(block.labels[0] for block in outputs if block.labels and _is_sensitive(block))
+    return Declarations(name, entries, backend, *flags, may_read_states=may_read_states, sensitive_outputs=sensitive)
+
+
+def _is_sensitive(output: Block) -> bool:
+    mark = output.attributes.get("sensitive")
+    return mark is not None and (mark.token if isinstance(mark, hcl_json.Value) else mark.text.strip()) != "false"
 
 
 def _requirements(terraform: Block) -> Iterator[Declaration]:

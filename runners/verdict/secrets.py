@@ -14,7 +14,9 @@ from typing import Any
 from runners import hcl
 from runners.hcl.expressions import Expression
 from runners.masking import SHORTEST, Scrubber
+from runners.plans.plan import Plan
 from runners.plans.state import State
+from runners.plans.values import at, decode, without_type
 from runners.source.module_files import read_var_file
 from runners.source.patterns import ANYTHING, patterns
 from runners.verdict.reach.configuration import Body, CannotProve, Configuration, ModulePath, SideOnDisk
@@ -41,8 +43,17 @@ def learn_values(scrubber: Scrubber, values: Iterable[Any]) -> None:
             scrubber.add(str(value))
 
 
+def learn_marked(scrubber: Scrubber, found: State | Plan) -> None:
+    """`terraform_remote_state` drops the marks of the outputs that it reads, so those are told by their names."""
+    learn_values(scrubber, found.secrets)
+    for source in found.reading.values():
+        outputs = without_type(at(decode(source.values), ("outputs",)))
+        if isinstance(outputs, dict):
+            learn_values(scrubber, (outputs[name] for name in outputs.keys() & scrubber.sensitive_outputs))
+
+
 def learn_state(scrubber: Scrubber, state: State) -> None:
-    learn_values(scrubber, state.secrets)
+    learn_marked(scrubber, state)
     for instance in state.managed.values():
         learn_values(scrubber, map(json.loads, _NAMED_IN_JSON.findall(instance.values)))
 

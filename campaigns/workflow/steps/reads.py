@@ -4,9 +4,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from campaigns.digests import digest
-from campaigns.models import Environment, Read, StateKey, Writer, bulk
+from campaigns.models import Environment, Read, SensitiveOutput, StateKey, Writer, bulk
 from runners.result import StateRead
 from runners.source.state_places import IN_THIS_REPOSITORY, OF_A_UNIT
+
+_LONGEST_NAME = 500  # PostgreSQL cannot index a much longer one
 
 
 @dataclass(frozen=True)
@@ -16,9 +18,10 @@ class Found:
     state_key: str = ""
     unit_key: str = ""
     reads: Sequence[StateRead] = ()
+    sensitive_outputs: Sequence[str] = ()
 
     def digest(self, branch: str, workspace: str) -> str:
-        return digest(self.state_key, self.unit_key, self.reads, branch, workspace)
+        return digest(self.state_key, self.unit_key, self.reads, self.sensitive_outputs, branch, workspace)
 
 
 def replace_scanned(found: Sequence[tuple[Environment, Found]]) -> None:
@@ -37,6 +40,13 @@ def replace_scanned(found: Sequence[tuple[Environment, Found]]) -> None:
     _add_keys([*reads, *writers])
     bulk.insert(Read, reads)
     bulk.insert(Writer, writers)
+    add_sensitive_outputs((environment.pk, name) for environment, each in found for name in each.sensitive_outputs)
+
+
+def add_sensitive_outputs(outputs: Iterable[tuple[int, str]]) -> None:
+    """Each is an environment's id and a name."""
+    rows = (SensitiveOutput(environment_id=pk, name=_storable(name)[:_LONGEST_NAME]) for pk, name in outputs)
+    SensitiveOutput.objects.bulk_create(rows, ignore_conflicts=True)
 
 
 def replace_planned(environment: Environment, reads: Iterable[StateRead]) -> bool:
