@@ -7,7 +7,7 @@ CHECK_HOME := LOCKSTEP_HOME=$(CURDIR)/.venv/home DATABASE_URL= REDIS_URL=
 CSS_FORMAT := $(BIN)/css-beautify --indent-size 2 --end-with-newline
 JS_FORMAT := $(BIN)/js-beautify --indent-size 2 --end-with-newline --brace-style collapse,preserve-inline
 
-.PHONY: demo test test-fast test-slow oracle model lint format drill bench screenshots constraints
+.PHONY: demo test test-fast test-slow test-ci oracle model lint format drill bench screenshots constraints
 
 demo: .venv/.installed
 	$(BIN)/lockstep demo --port $(PORT)
@@ -20,6 +20,11 @@ test-fast: .venv/.installed-dev
 
 test-slow: .venv/.installed-dev
 	$(BIN)/pytest -m slow
+
+# The slow tests that CI runs too: a person's walks in a browser, and the verdict's rules on OpenTofu.
+test-ci: .venv/.installed-dev
+	$(BIN)/pytest -n 2 -m slow tests/system/test_first_campaign.py tests/system/test_change_record.py \
+		tests/system/test_inventory.py tests/runners/verdict/test_engine_rules.py
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

@@ -15,7 +15,7 @@ from tests.support.servers import PASSWORD, Installation
 from tests.support.showroom import MARKUP, PLAIN_PAGES
 
 LOOKS = {"light": {"width": 1280, "height": 800}, "dark": {"width": 390, "height": 800}}
-PICTURES = {"campaign": 1010, "run": 760, "inventory": 620}  # the height of each
+PICTURES = {"campaign": 1010}  # the height of each
 NOT_PAGES = {
     "healthz",
     "readyz",

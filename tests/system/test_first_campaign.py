@@ -23,13 +23,14 @@ def states(platform):
     return {path.name: path.read_bytes() for path in (platform.folder / "states").iterdir()}
 
 
-@pytest.fixture(params=[pytest.param("embedded", marks=pytest.mark.slow), "team"])
+@pytest.fixture(params=["embedded", "team"])
 def way(request, installation):
     if request.param == "team":
         installation.for_a_team(request.getfixturevalue("postgres"))
     return request.param
 
 
+@pytest.mark.slow
 @pytest.mark.unmigrated
 def test_clean_upgrade_reaches_prod_and_destructive_one_is_refused(way, installation, platform, sandbox, sign_in):
     def git(*arguments):

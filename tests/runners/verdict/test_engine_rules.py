@@ -7,7 +7,8 @@ from runners.source.upgrades import upgrades_from_options
 from tests.support.engines import TERRAFORM, TOFU, engine_binary
 from tests.support.upgrading import checked, data, named, plans_in, released
 
-on_both_engines = pytest.mark.parametrize("box", [TERRAFORM, TOFU], ids=str, indirect=True)
+ENGINES = [TERRAFORM, pytest.param(TOFU, marks=pytest.mark.slow)]
+on_both_engines = pytest.mark.parametrize("box", ENGINES, ids=str, indirect=True)
 ALWAYS = "triggers_replace = timestamp()"
 
 
