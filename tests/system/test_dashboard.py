@@ -15,7 +15,7 @@ from tests.support.servers import PASSWORD, Installation
 from tests.support.showroom import MARKUP, PLAIN_PAGES
 
 LOOKS = {"light": {"width": 1280, "height": 800}, "dark": {"width": 390, "height": 800}}
-PICTURES = {"campaign": 1010}  # the height of each
+PICTURES = {"campaign": 1030, "fleet": 624, "/overview/": 854}  # the height of each
 NOT_PAGES = {
     "healthz",
     "readyz",
@@ -66,7 +66,7 @@ class Tour:
         page.emulate_media(color_scheme="light")
         if (folder := os.environ.get("LOCKSTEP_SCREENSHOTS")) and name in PICTURES:
             clip = {"x": 0, "y": 0, "width": 1280, "height": PICTURES[name]}
-            page.screenshot(path=Path(folder, f"{name}.png"), full_page=True, clip=clip)
+            page.screenshot(path=Path(folder, f"{name.strip('/')}.png"), full_page=True, clip=clip)
         page.evaluate(AXE_SCRIPT)
         page.evaluate("document.querySelectorAll('details').forEach((fold) => { fold.open = true })")
         for scheme, size in LOOKS.items():
