@@ -50,8 +50,7 @@ def reencrypt() -> int:
 def _record(kind: str, variable: Variable, by: User) -> None:
     environment, scope = variable.environment, variable.scope
     chain.record(kind, variable, by=by, environment=environment, variable_kind=variable.kind, scope=scope)
-    if variable.kind == Variable.Kind.FILE and variable.repository.environments.listed().filter(missing=True).exists():
-        jobs.enqueue(Job.Kind.SCAN, [variable.repository_id])  # this may be the file that one of them lacks
-    if variable.kind == Variable.Kind.BACKEND:
-        jobs.enqueue(Job.Kind.SCAN, [variable.repository_id])  # it may move a state that others read
+    # Either may move a state that others read, and a file may be the one that an environment lacks.
+    if variable.kind in (Variable.Kind.FILE, Variable.Kind.BACKEND):
+        jobs.enqueue(Job.Kind.SCAN, [variable.repository_id])
     revision_steps.scope_changed(variable, f"The variable {variable} changed.")

@@ -74,6 +74,26 @@ def test_a_scan_finds_readers_across_repositories_and_follows_their_files(estate
     assert not readers.of(prod).is_placed
 
 
+def test_a_stored_backend_file_puts_the_state_in_doubt_at_once(estate, admin):
+    team = estate(("dev", "prod"))
+    box, other = team.box, team.box.root / "shop"
+    files = {"app/main.tf": 'terraform {\n  backend "local" {}\n}\n', "app/prod.tfbackend": 'path = "/srv/prod"\n'}
+    box.write(files, other)
+    box.git("init", "-q", cwd=other)
+    box.commit(cwd=other)
+    shop = team.add_repository(name="shop", url=str(other))
+    prod = shop.environments.get()
+    assert readers.of(prod).is_placed
+
+    stored = variables.put(Variable(repository=shop, kind="file", name="prod.tfbackend"), 'path = "/moved"', by=admin)
+    team.work()
+    assert not readers.of(prod).is_placed
+
+    variables.remove(stored, by=admin)
+    team.work()
+    assert readers.of(prod).is_placed
+
+
 @pytest.mark.slow
 def test_a_changed_vpc_id_stops_the_app_whose_database_it_would_replace(inline, approver, read):
     """The app reads the state from inside its remote module, where only a plan can see that."""
