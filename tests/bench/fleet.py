@@ -4,10 +4,8 @@ A process keeps what it has worked out of each repository. "Loaded whole" is its
 repository that all the others read costs as much.
 """
 
-import sys
-
 from tests.bench._postgres import analyse, cpu_seconds, django_on_postgres
-from tests.bench.pages import PAGE, Browser, Figure, end_a_run, results
+from tests.bench.pages import PAGE, Browser, Figure, end_a_run, hold_to_limits, results
 
 REPOSITORIES, ENVIRONMENTS_EACH = 200, 50
 
@@ -82,11 +80,7 @@ def main():
         found = list(figures(browser, large_fleet(operator, approver), approver))
     size = f"{REPOSITORIES} repositories, {REPOSITORIES * ENVIRONMENTS_EACH:,} environments"
     print(f"fleet: the page of {size}; median CPU time, with PostgreSQL's")
-    for figure in found:
-        limit = f"limit {figure.limit.milliseconds} ms" if figure.limit else "no limit"
-        print(f"  {figure.name}: {figure.milliseconds:.0f} ms, {figure.kilobytes:.0f} KB; {limit}")
-    if missed := [figure.name for figure in found if figure.misses]:
-        sys.exit(f"Over the limit: {'; '.join(missed)}.")
+    hold_to_limits(found)
 
 
 if __name__ == "__main__":

@@ -1,13 +1,12 @@
 """Times the overview for 200 repositories and 10,000 environments with a quarter's history, on PostgreSQL."""
 
 import random
-import sys
 from datetime import timedelta
 
 from django.utils import timezone
 
 from tests.bench._postgres import analyse, django_on_postgres
-from tests.bench.pages import LIVE, PAGE, Browser
+from tests.bench.pages import LIVE, PAGE, Browser, hold_to_limits
 
 REPOSITORIES, ENVIRONMENTS_EACH, WEEKS = 200, 50, 13
 MODULES = [f"github.com/acme/module-{number}" for number in range(30)]
@@ -111,11 +110,7 @@ def main():
         ]
     size = f"{REPOSITORIES} repositories, {REPOSITORIES * ENVIRONMENTS_EACH:,} environments"
     print(f"overview: {size}, {REPOSITORIES * WEEKS:,} past campaigns; median CPU time, with PostgreSQL's")
-    for figure in figures:
-        limit = f"limit {figure.limit.milliseconds} ms" if figure.limit else "no limit"
-        print(f"  {figure.name}: {figure.milliseconds:.0f} ms, {figure.kilobytes:.0f} KB; {limit}")
-    if missed := [figure.name for figure in figures if figure.misses]:
-        sys.exit(f"Over the limit: {'; '.join(missed)}.")
+    hold_to_limits(figures)
 
 
 if __name__ == "__main__":

@@ -248,6 +248,14 @@ def idle_look(it) -> Figure:
     return figure
 
 
+def hold_to_limits(figures):
+    for figure in figures:
+        limit = f"limit {figure.limit.milliseconds} ms" if figure.limit else "no limit"
+        print(f"  {figure.name}: {figure.milliseconds:.0f} ms, {figure.kilobytes:.0f} KB; {limit}")
+    if missed := [figure.name for figure in figures if figure.misses]:
+        sys.exit(f"Over the limit: {'; '.join(missed)}.")
+
+
 def report(title, smaller, larger) -> list[str]:
     """Prints the figures, and returns the names of those that miss their limit."""
     print(f"pages: {title}; median CPU time of {RUNS}, with PostgreSQL's")
