@@ -6,9 +6,10 @@ from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat,
 from django.utils import timezone
 
 from campaigns.delivery.forges import forge_for
-from campaigns.delivery.forges.rights import GRANTED, Answer, Grant, Right, Rights
+from campaigns.delivery.forges.rights import GRANTED, Answer, Grant, Rights
 from campaigns.models import DeliveryMode, Repository
 from campaigns.models.repository import ForgeKind
+from campaigns.models.rights import Right
 from runners import git, github_app
 from runners.errors import RunnerError, TransientError
 from runners.git_address import parse_git_address

@@ -3,8 +3,8 @@
 import msgspec
 from django.utils import timezone
 
-from campaigns.delivery.forges.rights import Right
 from campaigns.models import Comparison, PullRequestWatch, User
+from campaigns.models.rights import Right
 from campaigns.workflow import connections
 from runners.proposals import Gap, PinMove, Survey
 from tests.support.compared import red_run

@@ -32,7 +32,6 @@ from campaigns.delivery.forges.pulls import Pull, status_body
 from campaigns.delivery.forges.rights import (
     NO_COMMIT,
     Answer,
-    Right,
     Rights,
     by_rule,
     first_doubt,
@@ -40,6 +39,7 @@ from campaigns.delivery.forges.rights import (
 )
 from campaigns.delivery.forges.webhooks import Webhook, WebhookKind
 from campaigns.models.forge_address import Address
+from campaigns.models.rights import Right
 from runners.forge_api import Api, Body, Refusal
 
 _STATES = {"success": CheckState.SUCCESS, "skipped": None, "pending": CheckState.PENDING}

@@ -25,13 +25,13 @@ from campaigns.delivery.forges.rights import (
     NO_COMMIT,
     Answer,
     Grant,
-    Right,
     Rights,
     first_doubt,
     probe,
 )
 from campaigns.delivery.forges.webhooks import Webhook, WebhookKind
 from campaigns.models.forge_address import Address
+from campaigns.models.rights import Right
 from runners import github_app
 from runners.forge_api import Api, Body, Refusal
 from runners.spec import GitHubApp

@@ -27,7 +27,6 @@ from campaigns.delivery.forges.rights import (
     NO_COMMIT,
     Answer,
     Grant,
-    Right,
     Rights,
     by_rule,
     first_doubt,
@@ -35,6 +34,7 @@ from campaigns.delivery.forges.rights import (
 )
 from campaigns.delivery.forges.webhooks import Webhook, WebhookKind
 from campaigns.models.forge_address import Address
+from campaigns.models.rights import Right
 from runners.errors import Busy, RunnerError, TransientError
 from runners.forge_api import Api, Body, Refusal
 

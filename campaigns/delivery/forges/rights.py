@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from enum import StrEnum
 
-from campaigns.models.rights import Right as Right
+from campaigns.models.rights import Right
 from runners.errors import RunnerError
 from runners.forge_api import Refusal
 

@@ -7,10 +7,10 @@ import pytest
 from campaigns.delivery import connection
 from campaigns.delivery.forges import BadWebhook, Checks, CheckState, NotMerged, Status, forge_for, read_webhook
 from campaigns.delivery.forges import gitea as gitea_forge
-from campaigns.delivery.forges.rights import Right
 from campaigns.encryption import encrypt
 from campaigns.forms import keys as typed_keys
 from campaigns.models import Repository
+from campaigns.models.rights import Right
 from campaigns.workflow import deliveries, repositories
 from runners.errors import TransientError
 from tests.support import gitea, keys

@@ -3,9 +3,9 @@
 import pytest
 
 from campaigns.delivery.forges import Behind, Checks, CheckState, NotMerged, Status, forge_for
-from campaigns.delivery.forges.rights import Right
 from campaigns.encryption import encrypt
 from campaigns.models import Repository
+from campaigns.models.rights import Right
 from tests.support import forges, keys
 
 HEAD, OTHER = "a" * 40, "b" * 40
