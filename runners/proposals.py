@@ -71,7 +71,7 @@ class Gap(Struct, frozen=True, kw_only=True):
 
 
 class Survey(Struct, frozen=True, kw_only=True):
-    """What a head bears on, from git alone."""
+    """What a head bears on, from git and the base's modules."""
 
     changed: tuple[str, ...]  # the paths that the merge changes
     affected: dict[str, str]  # by an affected environment's name, a digest of the files that it reads on both sides

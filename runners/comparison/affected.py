@@ -1,6 +1,7 @@
 """Which changed files an environment may read. It errs toward more, since what is missed passes unplanned."""
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from posixpath import basename
@@ -10,6 +11,7 @@ from runners.comparison.difference import Difference
 from runners.comparison.further_reads import may_matter_to_a_program, runs_programs, widened_reads
 from runners.comparison.hooks import used_by_arguments, used_by_hooks
 from runners.comparison.mentions import Mentions
+from runners.comparison.remote_reads import RemoteReads, may_call_remote_modules, remote_reads
 from runners.comparison.version_spans import Versions
 from runners.git.objects import SUBMODULE
 from runners.hcl import Unreadable
@@ -24,6 +26,7 @@ from runners.source.terragrunt.pins import unknown_parts
 from runners.source.terragrunt.unit import Unit
 from runners.source.tree import Tree, parent
 from runners.spec import EnvironmentSpec
+from runners.verdict.reach.harmless import is_terraforms_own
 
 _WHERE_TO_FETCH = (".gitmodules", ".lfsconfig")
 
@@ -38,6 +41,7 @@ class Affected:
 @dataclass(frozen=True)
 class _Side:
     reads: Reads | None  # None if its path leaves the repository
+    remote: RemoteReads
     is_opaque: bool = False  # it is a unit whose module, includes or catalog may be any
     unit: Unit | None = None
 
@@ -67,21 +71,30 @@ class Reader:
         is_unknown = environment.prepare_command or base.is_opaque or environment.name in self._difference.unfetched
         if is_unknown or self._difference.spec.plan_all:
             files.update(self._changes)
-        has_programs = any(map(runs_programs, found))
-        if base.may_read_more or has_programs:
+        files.update(path for path in self._changes if basename(path) in base.remote.names)
+        may_read_data = base.remote.is_open or any(map(runs_programs, found))
+        if base.may_read_more or may_read_data:
             mentions = [Mentions(each, is_open=True) for each in found]
-            within_reach = self._for_programs if has_programs else set()
+            within_reach = self._for_programs if may_read_data else set()
             if base.may_read_more:
                 within_reach = within_reach | (self._not_just_anothers_pins - self._asides)
             rest = self._changes.keys() - files - within_reach
             files.update(within_reach, (path for path in rest if any(each.names(path) for each in mentions)))
         if not files and tools[0] == tools[1]:
             return None
-        is_open = base.may_read_more or head.may_read_more or has_programs or bool(environment.prepare_command)
-        shared = self._all_but_configuration if is_open else SharedFiles(set(), self._row)
-        own = files.union(*(each.files for each in found))
-        digest = hashlib.sha256(ascii([shared.digest(own), *map(sorted, tools)]).encode()).hexdigest()
+        # The head's modules are not fetched yet, so nothing says which files they leave alone.
+        digest = self._digest(environment, (base, head), files, may_read_data=any(map(may_call_remote_modules, found)))
         return Affected(tuple(sorted(files)), digest, all(map(self.versions.only_differ_in, files)))
+
+    def fetched_digest(self, environment: EnvironmentSpec, affected: Affected) -> str:
+        """Fetches the head's modules too, and so leaves out the files that none of them reads."""
+        fetch = self._difference.fetch_for_base
+        sides = [
+            _side(tree, environment, fetch, remote_reads(self._difference, tree, environment))
+            for tree in (self._base, self._head)
+        ]
+        may_read_data = any(side.remote.is_open for side in sides)
+        return self._digest(environment, sides, set(affected.files), may_read_data=may_read_data)
 
     def reads(self, environment: EnvironmentSpec) -> list[Reads]:
         return [side.reads for side in self._sides(environment) if side.reads]
@@ -91,10 +104,25 @@ class Reader:
         return any(map(self._known, self.reads(environment)))
 
     def _sides(self, environment: EnvironmentSpec) -> tuple[_Side, _Side]:
+        """Both with the base's remote modules. A head that calls others changes a file that is read anyway."""
+        difference = self._difference
+        remote = remote_reads(difference, self._base, environment) if self._may_matter_remotely else RemoteReads()
         return (
-            _side(self._base, environment, self._difference.fetch_for_base),
-            _side(self._head, environment, self._difference.fetch_for_head),
+            _side(self._base, environment, difference.fetch_for_base, remote),
+            _side(self._head, environment, difference.fetch_for_head, remote),
         )
+
+    def _digest(
+        self, environment: EnvironmentSpec, sides: Sequence[_Side], files: set[str], *, may_read_data: bool
+    ) -> str:
+        found = [side.reads for side in sides if side.reads]
+        own = files.union(*(each.files for each in found))
+        if environment.prepare_command or any(side.may_read_more for side in sides) or any(map(runs_programs, found)):
+            shared = self._all_but_configuration
+        else:
+            shared = self._all_data if may_read_data else SharedFiles(set(), self._row)
+        tools = (sorted(versions_read(tree, environment)) for tree in (self._base, self._head))
+        return hashlib.sha256(ascii([shared.digest(own), *tools]).encode()).hexdigest()
 
     def _known(self, found: Reads) -> set[str]:
         named = set(found.files)
@@ -111,6 +139,14 @@ class Reader:
             mentions = Mentions(found, is_open=bool(found.undetermined))
             files -= {path for path in asides if not mentions.uses(path)}
         return files
+
+    @cached_property
+    def _may_matter_remotely(self) -> bool:
+        """Most requests only move pins in configuration, and are spared the fetching of every module."""
+        others = (path for path in self._changes if not (is_terraforms_own(path) or path.endswith(".hcl")))
+        return bool(self._difference.spec.head) and (
+            any(others) or not all(map(self.versions.only_differ_in, self._changes))
+        )
 
     @cached_property
     def _asides(self) -> set[str]:
@@ -152,21 +188,27 @@ class Reader:
                 paths.add(path)
         return SharedFiles(paths, self._row)
 
+    @cached_property
+    def _all_data(self) -> SharedFiles:
+        """Without includes and their kin, whose versions other merged upgrades move."""
+        paths = {path for path in self._all_but_configuration.paths if may_matter_to_a_program(self._head, path)}
+        return SharedFiles({path for path in paths if not path.endswith(".hcl")}, self._row)
+
     def _row(self, path: str) -> object:
         change = self._changes.get(path)
         moved_to = change.content if change and change.mode == SUBMODULE else None
         return ascii(path), self._difference.base.blob(path), self._difference.head.blob(path), moved_to
 
 
-def _side(tree: Tree, environment: EnvironmentSpec, fetch: Fetch) -> _Side:
+def _side(tree: Tree, environment: EnvironmentSpec, fetch: Fetch, remote: RemoteReads) -> _Side:
     try:
         path = tree.resolve(environment.path)
         unit = fetched_unit(tree, path, fetch) if is_unit_path(tree, path) else None
         catalogs = catalogs_read_by(tree, unit, fetch) if unit else ()
-        found = widened_reads(tree, environment, catalogs)
+        found = widened_reads(tree, environment, catalogs, remote.paths)
     except Unreadable:
-        return _Side(None)
+        return _Side(None, remote)
     if unit is None:
-        return _Side(found)
+        return _Side(found, remote)
     is_opaque = bool(unit.unread or unknown_parts(unit.unit))
-    return _Side(found, is_opaque, unit.unit)
+    return _Side(found, remote, is_opaque, unit.unit)

@@ -1,13 +1,14 @@
 """What a root's files may lead to beyond the paths that its configuration names."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from posixpath import basename
 
 from runners.comparison.asides import is_prose
 from runners.hcl import Unreadable
 from runners.source.module_files import is_configuration
+from runners.source.paths import NamedPath
 from runners.source.reads import Reads, reads
 from runners.source.terragrunt.unit import Catalog
 from runners.source.tree import Tree, ancestors, is_outside, join, parent, relative_to
@@ -19,13 +20,15 @@ _UPWARD_PATH = re.compile(rb"(?<![\w.])(?:\.\./)++[\w.@+/-]*(?![\w.@+-]*[$*{])")
 _PROGRAM = re.compile(rb'local-exec|local_command|\bdata\s+"?external\b|"external"\s*:')
 
 
-def widened_reads(tree: Tree, environment: EnvironmentSpec, catalogs: Iterable[Catalog]) -> Reads:
+def widened_reads(
+    tree: Tree, environment: EnvironmentSpec, catalogs: Iterable[Catalog], remote_paths: Collection[NamedPath]
+) -> Reads:
     """With what its data files and scripts name by `../`, as a chart does its dependency. Raises `Unreadable`."""
     root, catalogs = tree.resolve(environment.path), tuple(catalogs)
     named = [*environment.var_files, *environment.backend_files]
     searched: set[str] = set()
     while True:
-        found = reads(tree, environment.path, named, catalogs)
+        found = reads(tree, environment.path, named, catalogs, remote_paths)
         files = {file for file in found.files if file.endswith(_MAY_HOLD_PATHS)} - found.indirect - searched
         searched |= files
         more = {path for file in files for path in _named_by(tree, file, root)} - found.paths

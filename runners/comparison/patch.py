@@ -8,7 +8,7 @@ import msgspec
 from msgspec.structs import replace
 
 from runners import git, revision
-from runners.comparison.affected import Affected
+from runners.comparison.affected import Affected, Reader
 from runners.comparison.difference import Difference, difference
 from runners.comparison.implied import Implied
 from runners.comparison.moves import locked_versions, pins_of
@@ -64,7 +64,8 @@ def build(spec: ComparisonSpec, host: Host) -> Comparison:
         outcomes = [each.outcome for each in revised.values()]
         if outcomes and all(outcome.is_transient for outcome in outcomes):
             raise TransientError(str(outcomes[0].error))
-        footprints = {name: _footprint(found, each, affected[name]) for name, each in revised.items()}
+        reader = Reader(found)
+        footprints = {name: _footprint(found, reader, each, affected[name]) for name, each in revised.items()}
         patch = Patch(
             base_commit=spec.base,
             changes=tuple(replace(change, diff=found.scrub(change.diff)) for change in found.changes.values()),
@@ -207,7 +208,7 @@ def _tell_of_the_lock_file(revised: _Revised, implied: Implied) -> None:
             )
 
 
-def _footprint(found: Difference, revised: _Revised, affected: Affected) -> Footprint:
+def _footprint(found: Difference, reader: Reader, revised: _Revised, affected: Affected) -> Footprint:
     outcome, environment = revised.outcome, revised.outcome.environment
     footprint = Footprint(
         name=environment.name,
@@ -223,7 +224,8 @@ def _footprint(found: Difference, revised: _Revised, affected: Affected) -> Foot
             untested=tuple(map(found.scrub, revised.untested)),
         ),
     )
-    facts = affected.digest, footprint, revised.upgrades, environment.engine, environment.terragrunt_version
+    files = reader.fetched_digest(environment, affected)
+    facts = files, footprint, revised.upgrades, environment.engine, environment.terragrunt_version
     return replace(footprint, digest=hashlib.sha256(ascii(msgspec.to_builtins(facts)).encode()).hexdigest())
 
 

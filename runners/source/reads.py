@@ -8,6 +8,7 @@ from itertools import takewhile
 from pathlib import Path
 
 from runners.source.gathering import Gathering, is_another
+from runners.source.paths import NamedPath
 from runners.source.terragrunt.layout import is_unit_path
 from runners.source.terragrunt.loading import load_unit
 from runners.source.terragrunt.reading import add_surroundings, add_unit
@@ -46,11 +47,16 @@ class Reads:
 
 
 def reads(
-    root: Path | Tree, environment_path: str, extra_files: Iterable[str] = (), catalogs: Iterable[Catalog] = ()
+    root: Path | Tree,
+    environment_path: str,
+    extra_files: Iterable[str] = (),
+    catalogs: Iterable[Catalog] = (),
+    remote_paths: Iterable[NamedPath] = (),
 ) -> Reads:
     """`extra_files` are the var and backend files, relative to the environment's path.
 
     `catalogs` are the fetched sources of a stack's units. Without its own, such a unit may read anything.
+    `remote_paths` are those that its remote modules name, from the root.
     """
     tree, catalogs = Tree.of(root), tuple(catalogs)
     found = Gathering(tree, tree.resolve(environment_path))
@@ -64,6 +70,9 @@ def reads(
         found.add_path(join(found.root, path))
         if ".tfvars" in path:
             found.add_named_in(join(found.root, path), found.root)
+    for named in remote_paths:
+        if (reason := found.add_named(named, found.root)) and named.is_read:
+            found.undetermined.add(f"In a remote module: {reason}")
     for above in ancestors(found.root):
         listing = tree.listing(above)
         for name in VERSION_FILES:

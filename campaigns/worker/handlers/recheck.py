@@ -1,4 +1,4 @@
-"""Finding out, from git alone, whether a moved base or a changed environment matters to a comparison."""
+"""Finding out, with no plan, whether a moved base or a changed environment matters to a comparison."""
 
 from contextlib import suppress
 from functools import partial

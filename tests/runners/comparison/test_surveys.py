@@ -75,6 +75,7 @@ DEV, PROD, DB = "envs/dev", "envs/prod", "live/db"
 
 @pytest.fixture
 def box(box):
+    box.release("example.test/app.git", "v1.0.0", {"main.tf": DATA})
     change(box, ESTATE)
     return box
 

@@ -1,0 +1,114 @@
+"""What the remote modules of an environment may read in the repository that calls them."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from posixpath import basename
+
+from runners.comparison.difference import Difference
+from runners.comparison.further_reads import names_a_program
+from runners.errors import RunnerError
+from runners.revision.requirements import Requirements
+from runners.revision.root_requirements import gather_base
+from runners.source.declarations import Form
+from runners.source.gathering import Gathering
+from runners.source.memory import per_tree
+from runners.source.modules import Pin, closure, load
+from runners.source.paths import NamedPath, named_paths
+from runners.source.patterns import ANYTHING, MODULE, ROOT
+from runners.source.reads import Reads
+from runners.source.terragrunt.layout import is_unit_path
+from runners.source.tree import Tree, is_outside, join
+from runners.spec import EnvironmentSpec
+from runners.verdict.reach.file_reach import DOWNLOADS
+
+# No folder is named before the unknown part, so that may be a whole path which the caller passes.
+_LEADS_ANYWHERE = re.compile(rf"[{MODULE}{ROOT}./\\]*{ANYTHING}")
+
+
+@dataclass(frozen=True)
+class RemoteReads:
+    paths: frozenset[NamedPath] = frozenset()  # from the root
+    is_open: bool = False  # a module computes a path, runs a program, or could not be searched
+    names: frozenset[str] = frozenset()  # of the files that are read from a folder which is not known
+
+    def __or__(self, other: "RemoteReads") -> "RemoteReads":
+        return RemoteReads(self.paths | other.paths, self.is_open or other.is_open, self.names | other.names)
+
+
+@dataclass
+class _Walk(Requirements):
+    """Keeps each package that it comes to."""
+
+    fetched: list[tuple[Tree, str] | None] = field(default_factory=list)
+
+    def fetch(self, call: Pin, via: tuple[Pin, ...]) -> tuple[Tree, str] | None:
+        self.fetched.append(super().fetch(call, via))
+        return self.fetched[-1]
+
+
+def may_call_remote_modules(found: Reads) -> bool:
+    if found.of_unit:
+        return True
+    files = (file for folder in found.folders for file in load(found.tree, folder).files.values())
+    sources = (entry.source for file in files for entry in file.entries if entry.form is Form.MODULE)
+    return any(source and not source.value.startswith(".") for source in sources)
+
+
+def remote_reads(difference: Difference, tree: Tree, environment: EnvironmentSpec) -> RemoteReads:
+    """Fetches the modules that this tree names."""
+    walk = _Walk(
+        environment.engine,
+        environment.variables,
+        upgrades=(),
+        releases=difference.releases,
+        packages=difference.packages,
+        upgraded=False,
+        use_engine=True,
+    )
+    try:
+        root = tree.resolve(environment.path)
+        gather_base(walk, tree, root)
+        found = RemoteReads()
+        for package in walk.fetched:
+            found |= _in_package(*package) if package else RemoteReads(is_open=True)
+    except RunnerError:
+        return RemoteReads(is_open=True)
+    if is_unit_path(tree, root):  # it runs in Terragrunt's cache, from where `..` leads elsewhere
+        climbing = {each for each in found.paths if ".." in each.text}
+        found = replace(found, paths=found.paths - climbing) | _anywhere(*climbing)
+    return found
+
+
+@per_tree
+def _in_package(package: Tree, subfolder: str) -> RemoteReads:
+    found = RemoteReads()
+    for module in closure(package, package.resolve(subfolder)):
+        files = [file.file for file in module.files.values()]
+        if module.problems or module.computed or any(names_a_program(package, file) for file in files):
+            found |= RemoteReads(is_open=True)
+        for file in files:
+            for named in package.parsed(file, named_paths, file):
+                for reads in _led_to(named, package, module.folder):
+                    found |= reads
+    return found
+
+
+def _led_to(named: NamedPath, package: Tree, folder: str) -> Iterator[RemoteReads]:
+    text = named.text
+    is_in_package = text.startswith(MODULE) and not is_outside(join(folder, f"./{text[1:]}"))
+    if _LEADS_ANYWHERE.match(text):
+        # Elsewhere than in a read, `${path.module}/${name}` is mostly where something is written.
+        if named.is_read or (".." in text and not is_in_package):
+            yield _anywhere(named)
+    elif is_in_package:
+        if named.is_read and Gathering(package, folder).add_named(named, folder):
+            yield RemoteReads(is_open=True)
+    else:
+        if text.startswith(MODULE):
+            text = f"{ROOT}/{DOWNLOADS}/package/{folder}/{text[1:]}"
+        yield RemoteReads(paths=frozenset([replace(named, text=text)]))
+
+
+def _anywhere(*paths: NamedPath) -> RemoteReads:
+    return RemoteReads(is_open=bool(paths), names=frozenset(basename(each.text) for each in paths))
