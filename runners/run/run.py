@@ -29,6 +29,7 @@ from runners.verdict.guards import removed_guards
 from runners.verdict.hazards import stopped_code
 from runners.verdict.judge import judge
 from runners.verdict.observed import Observed, PlannedSide
+from runners.verdict.programs import changed_programs
 from runners.verdict.reach.configuration import Configuration, SideOnDisk
 from runners.verdict.reach.graph import Reach
 
@@ -187,6 +188,8 @@ class _Run:
     def _judge(self, observed: Observed, first: _Made, base: _Made | None) -> RunResult:
         """`base` is a plan without any of the upgrade, if one was made."""
         observed = self._with_guards(observed)
+        if self._planner.may_change_anything:
+            observed = replace(observed, hazards=(*observed.hazards, *changed_programs(observed, self._scrubber)))
         judgement = judge(observed, self._scrubber)
         if observed.base and judgement.may_be_volatile:
             self._host.progress("Some values differ. Planning both sides again, to see which move by themselves")

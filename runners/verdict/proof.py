@@ -46,7 +46,7 @@ class Proof:
         self._needs = cache(self._find_needs)
         self._repetition = cache(self._find_repetition)
         self._outcome = cache(self._compare_source)
-        self._changed_file = cache(self._find_changed_file)
+        self.changed_file = cache(self._find_changed_file)
         self._not_awaited = cache(self._find_not_awaited)
         self._data: dict[tuple[Part, Part, str, str, bool], Doubt | None] = {}
 
@@ -148,7 +148,7 @@ class Proof:
             raise CannotProve(outcome.lost)
         if outcome.uses_key and keys_of(readers[0]) != keys_of(readers[1]):
             return Doubt("it uses its instance key, which changes")
-        if (runs_code or outcome.any_file) and (file := self._changed_file(pair)):
+        if (runs_code or outcome.any_file) and (file := self.changed_file(pair)):
             why = "it runs code" if runs_code else outcome.any_file
             return Doubt(f"{why}, and {file} changes within its reach")
         for old, new in outcome.data:

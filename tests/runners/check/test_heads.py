@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from runners.spec import Engine
-from tests.support.engines import TOFU, engine_binary
+from tests.support.engines import TERRAFORM, TOFU, engine_binary
 from tests.support.heads import BACKEND, blocking, change, check, compared, on_head, propose
 from tests.support.hosted_root import HostedRoot
 from tests.support.runs import DATA, PET, RANDOM, call
@@ -15,6 +15,7 @@ from tests.support.terragrunt import NETWORK, Units
 from tests.support.upgrading import data
 
 slow = pytest.mark.slow
+EXTERNAL = "hashicorp/external"
 RENAMED = DATA.replace("marker", "renamed")
 MOVED = "moved {\n  from = terraform_data.marker\n  to = terraform_data.renamed\n}\n"
 
@@ -63,6 +64,58 @@ def test_a_head_may_settle_old_noise_but_not_stop_code_that_every_apply_runs(box
     status, found = compared(box)
     assert (status, len(found["app"]["resolved"])) == (2, 2)
     assert "runs code for terraform_data.migrate, and the head's does not" in blocking(found["app"])
+
+
+def test_a_file_that_only_a_remote_module_reads_is_planned(box):
+    source = box.release("app", "v1.0.0", {"main.tf": data("a", 'input = file("${path.root}/../shared/x.json")')})
+    change(box, {"shared/x.json": "{}"})
+    box.root_module("app", call(f"{source}?ref=v1.0.0"))
+    propose(box, {"shared/x.json": "[]"})
+    status, found = compared(box)
+    assert (status, verdicts(found)) == (2, {"app": "changes"})
+
+
+def test_a_changed_program_of_a_data_source_does_not_pass_on_plans_that_agree(box):
+    box.offer(EXTERNAL, "2.3.5")
+    change(box, {"tools/ask.sh": ". ../lib/common.sh\necho {}\n", "lib/common.sh": "true\n"})
+    main = DATA + 'data "external" "ask" {\n  program = ["sh", "../tools/ask.sh"]\n}\n'
+    box.root_module("app", main, providers={EXTERNAL: "2.3.5"})
+    propose(box, {"lib/common.sh": "touch stamp\n"})
+    status, found = compared(box)
+    assert (status, verdicts(found)) == (2, {"app": "no_changes"})
+    assert "data.external.ask (the file lib/common.sh)" in blocking(found["app"])
+
+
+@slow
+@pytest.mark.parametrize("box", [TERRAFORM, TOFU], indirect=True)
+def test_a_data_sources_program_counts_with_its_arguments_and_the_files_that_it_leads_to(box):
+    box.offer(EXTERNAL, "2.3.5")
+    block = 'data "external" "ask" {\n  program = ["sh", "../tools/ask.sh"]\n  query = { a = "1" }\n}\n'
+    source = box.release("ask", "v1.0.0", {"main.tf": block.replace("../tools/ask", "../remote"), "x.sh": "true\n"})
+    box.release("ask", "v1.1.0", {"main.tf": block.replace("../tools/ask", "../remote"), "x.sh": "false\n"})
+    change(box, {"tools/ask.sh": "# from pkg.util\n: pkg.helper\necho {}\n", "remote.sh": "echo {}\n"})
+    change(box, {f".{'opentofu' if box.engine == TOFU else 'terraform'}-version": box.engine.version})
+    box.root_module("app", DATA + block + call(f"{source}?ref=v1.0.0"), providers={EXTERNAL: "2.3.5"})
+    for files, said in (
+        ({"tools/ask.sh": "true\necho {}\n"}, "data.external.ask (the file ask.sh)"),
+        ({"remote.sh": "true\necho {}\n"}, "module.app.data.external.ask (the file remote.sh)"),
+        ({"src/helper.py": ""}, "(the file src/helper.py)"),
+        ({"app/settings.ini": ""}, "(the file app/settings.ini)"),
+        ({"app/main.tf": ('"sh"', '"bash"')}, "(its arguments)"),
+        ({"app/main.tf": ('"1"', '"2"')}, "(its arguments)"),
+        ({"app/main.tf": (block, "")}, "does not run it"),
+        ({"app/more.tf": block.replace('"ask"', '"more"')}, "data.external.more (it is new)"),
+        ({"app/main.tf": ("v1.0.0", "v1.1.0"), "app/more.tf": ""}, "(the module's file x.sh)"),
+        ({"app/main.tf": ("v1.0.0", "v1.1.0")}, ""),  # as the typed upgrade
+        ({"app/main.tf": ('"ask"', '"renamed"'), "app/README.md": "", "web/index.html": ""}, ""),
+    ):
+        propose(box, files)
+        status, found = compared(box)
+        assert (status, verdicts(found)) == (2 if said else 0, {"app": "no_changes"}), files
+        assert said in blocking(found["app"])
+    change(box, {"tools/ask.sh": "false\n"})
+    propose(box, {"tools/ask.sh": "echo {}\n"})
+    assert "the base has no plan" in blocking(compared(box)[1]["app"])
 
 
 def test_a_head_that_names_another_state_does_not_pass_on_its_empty_plan(box):
@@ -372,6 +425,7 @@ def test_a_commit_that_is_pinned_already_is_not_passed_unplanned(box, source):
 
 def test_a_clone_knows_its_own_modules_and_a_named_environment_hides_no_pipelines_change(box):
     box.git("remote", "add", "origin", "https://user:hunter2@example.test/estate.git")
+    change(box, {"../git/example.test/estate.git": f"-> {box.repo}"})
     change(box, {"app/main.tf": BACKEND + call("git::https://example.test/estate.git//lib"), "lib/main.tf": DATA})
     propose(box, {"lib/main.tf": RENAMED, ".envrc": "export TF_VAR_size=2\n"})
     status, found = compared(box)
