@@ -10,8 +10,8 @@ from campaigns.audit import chain
 from campaigns.encryption import encrypt
 from campaigns.errors import Refused
 from campaigns.models import Campaign, Job, Repository, User
+from campaigns.workflow.steps import addresses, watches
 from campaigns.workflow.steps import revisions as revision_steps
-from campaigns.workflow.steps import watches
 from campaigns.workflow.transaction import attempt
 from runners.words import listed
 
@@ -26,6 +26,8 @@ def save(repository: Repository, secrets: Mapping[str, str], *, by: User) -> Rep
     with attempt("save a repository", repository, by, Action.ADMINISTER):
         stored = Repository.objects.filter(pk=repository.pk).first() or Repository()
         is_new = stored.pk is None
+        if not is_new:
+            addresses.leave_project(stored, repository)
         moved = (stored.url, stored.base_branch) != (repository.url, repository.base_branch)
         for name in SETTINGS:
             setattr(stored, name, getattr(repository, name))

@@ -1,13 +1,16 @@
 """The status follows the request, its base and the settings, and no green outlasts what it was true of."""
 
 from datetime import timedelta
+from unittest.mock import patch
 
 import pytest
 from django.utils import timezone
 
+from campaigns.delivery.forges.github import GitHub
 from campaigns.errors import Refused
-from campaigns.models import CommitStatus, Comparison, ComparisonRun, Job, Repository, Variable
-from campaigns.workflow import environments, repositories, stages, variables
+from campaigns.models import CommitStatus, Comparison, ComparisonRun, Job, PullRequestWatch, Repository, Variable
+from campaigns.workflow import environments, polls, pull_requests, repositories, stages, variables
+from runners.errors import RunnerError
 from tests.support.estate import TAGS
 from tests.support.staged import destructive
 
@@ -159,6 +162,48 @@ def test_a_green_stays_on_a_merged_request_but_not_when_judging_ends(it, admin):
     assert (it.history(merged.commit)[-1], it.history(still_open.commit)[-1]) == ("success", "pending")
     assert "no longer kept current" in it.comments(still_open)[0]
     repositories.archive(it.repository, by=admin)
+
+
+def edit(it, **settings):
+    edited = Repository.objects.get()
+    for name, value in settings.items():
+        setattr(edited, name, value)
+    return repositories.save(edited, {}, by=it.admin)
+
+
+def test_a_repository_goes_to_another_project_only_once_its_greens_are_taken_back(it):
+    pull = green(it)
+    edit(it, name="renamed", api_url=f"{it.forge.api}/")
+    for settings in {"api_project": "team/other"}, {"api_url": f"{it.forge.url}/other"}, {"delivery_mode": "branch"}:
+        with pytest.raises(Refused, match="Turn that off first"):
+            edit(it, **settings)
+    it.work()
+    pull_requests.save_watch(PullRequestWatch(repository=it.repository), {}, by=it.admin)
+    with pytest.raises(Refused, match=r"not yet taken back\. Try again"):
+        edit(it, api_project="team/other")
+    with patch.object(GitHub, "set_status", side_effect=RunnerError("No answer.")):
+        it.work()
+    with pytest.raises(Refused, match=r"The last try failed: No answer\. If that project is gone"):
+        edit(it, api_project="team/other")
+    assert it.status(pull) == GREEN
+    polls.schedule()
+    it.work()
+    assert it.history(pull.commit)[-1] == "pending"
+    assert edit(it, api_project="team/other").api_project == "team/other"
+
+
+def test_a_gates_green_keeps_the_repository_at_its_project_too(it):
+    it.set(enabled=False)
+    delivery = it.promote(it.upgrade(), "dev")
+    [own] = it.forge.pulls
+    own.commit = delivery.commit
+    it.notice_branches()
+    with pytest.raises(Refused, match=f"its own request for {delivery.ref}"):
+        edit(it, api_project="team/other")
+    own.state = "closed"
+    it.notice_branches()
+    assert it.history(own.commit)[-2:] == ["success", "failure"]
+    assert edit(it, api_project="team/other").api_project == "team/other"
 
 
 def test_a_green_goes_when_its_plan_expires_or_its_base_cannot_be_read(it):
