@@ -39,7 +39,11 @@ def once_in_steps(request: HttpRequest, location: str, carry_out: Callable[[], H
         if repeat := _repeat(request, digest):
             return repeat
         sent = SentForm.objects.create(digest=digest, location=location)
-    response = carry_out()
+    try:
+        response = carry_out()
+    except BaseException:
+        sent.delete()  # what is left of the work must not be taken for a repeat
+        raise
     if "Location" not in response:
         sent.delete()
     return response

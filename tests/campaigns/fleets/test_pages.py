@@ -231,3 +231,23 @@ def test_a_press_is_carried_out_once_and_holds_no_lock_between_repositories(stag
         for _ in range(2):
             assert client.post(f"{page(it)}stages/prod/approve/", sent).url == page(it)
     assert depths == [len(connection.atomic_blocks)] * 2
+
+
+def test_a_press_that_failed_halfway_may_be_sent_again(staged_fleet, client, approver):
+    it = staged_fleet(["prod"], ["prod"])
+    it.plan()
+    client.force_login(approver)
+    approve = reviews.approve
+
+    def only_the_first(*arguments, **options):
+        if Review.objects.exists():
+            raise RuntimeError
+        return approve(*arguments, **options)
+
+    path = f"{page(it)}stages/prod/approve/"
+    sent = {"digest": as_field(it.seen("prod")), "csrfmiddlewaretoken": "of one page"}
+    with patch.object(reviews, "approve", only_the_first), pytest.raises(RuntimeError):
+        client.post(path, sent)
+    assert Review.objects.count() == 1
+    client.post(path, sent)
+    assert Review.objects.values("stage__campaign").order_by().distinct().count() == 2
