@@ -42,7 +42,8 @@ def _environment_json(environment: Environment) -> dict[str, object]:
     engine = str(environment.engine) if environment.engine else None
     internal = ("own_files", "state", "unreadable")
     facts = {name: value for name, value in vars(environment).items() if name not in internal}
-    pins, unknowns = [_pin_json(pin) for pin in environment.pins], [vars(each) for each in environment.unknowns]
+    pins = [_pin_json(pin) for pin in environment.pins]
+    unknowns = [each.without_kind() for each in environment.unknowns]
     return facts | {"engine": engine, "pins": pins, "unknowns": unknowns}
 
 

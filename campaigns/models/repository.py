@@ -104,7 +104,7 @@ class Repository(models.Model):
     # The last look that brought its campaigns up to date, and the audit trail's last event then.
     followed_at = models.DateTimeField(null=True)
     followed_event = models.BigIntegerField(default=0)
-    problems = models.JSONField(default=list)  # each with file, line and message
+    problems = models.JSONField(default=list)  # each with file, line, message and kind
 
     class Meta:
         ordering = ["name"]

@@ -298,7 +298,7 @@ def _kind_columns(environment: Environment, found: discovery.Environment) -> dic
         columns["unit"] = {
             "includes": list(found.includes),
             "dependencies": list(found.dependencies),
-            "unknowns": [asdict(problem) for problem in found.unknowns],
+            "unknowns": [each.without_kind() for each in found.unknowns],
         }
     if not (is_unit and environment.terragrunt_is_set):
         columns |= {"terragrunt_version": found.terragrunt_version, "terragrunt_place": found.terragrunt_place}

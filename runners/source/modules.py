@@ -11,7 +11,7 @@ from runners.source.addresses import ModuleSource, SourceKind, module_source, pr
 from runners.source.declarations import Backend, Declaration, Declarations, Form
 from runners.source.memory import per_tree
 from runners.source.module_files import is_configuration, is_tofu, load_order, loaded_by
-from runners.source.tree import BadLink, Problem, Tree, ancestors, join
+from runners.source.tree import BadLink, Problem, ProblemKind, Tree, ancestors, join
 from runners.spec import UpgradeKind
 
 
@@ -160,7 +160,7 @@ def _add_call(module: Module, file: str, entry: Declaration, written: Text | Non
     if written is None:
         if entry.computed:
             message = f"The source of module {entry.name} is an expression, so its pin is not read or edited."
-            module.computed.append(Problem(file, entry.line, message))
+            module.computed.append(Problem(file, entry.line, message, ProblemKind.UNREAD_PIN))
         return
     source = module_source(written.value)
     if source.kind is SourceKind.LOCAL:

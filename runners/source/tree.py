@@ -6,6 +6,7 @@ import posixpath
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from enum import StrEnum
 from functools import lru_cache
 from pathlib import Path
 
@@ -21,15 +22,25 @@ IGNORED_FOLDERS = frozenset({".git", ".terraform"})
 DOWNLOADS = frozenset({".terragrunt-cache", ".terragrunt-stack", ".external_modules", ".venv", "node_modules"})
 
 
+class ProblemKind(StrEnum):
+    UNREAD_PIN = "unread_pin"  # only a run can tell what is pinned there
+    OTHER = "other"
+
+
 @dataclass(frozen=True, order=True)
 class Problem:
     file: str
     line: int
     message: str
+    kind: ProblemKind = ProblemKind.OTHER
 
     @classmethod
     def of(cls, error: hcl.Unreadable) -> "Problem":
         return cls(error.file, error.line, f"{posixpath.basename(error.file)} {error.reason}")
+
+    def without_kind(self) -> dict[str, str | int]:
+        """As a unit's unknowns are shown and stored."""
+        return {"file": self.file, "line": self.line, "message": self.message}
 
 
 class BadLink(hcl.Unreadable):

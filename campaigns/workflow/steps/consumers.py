@@ -1,6 +1,5 @@
 """Who pins a module, and which of them a trial's budget goes to."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Hashable, Sequence
 
@@ -9,11 +8,9 @@ from msgspec.structs import replace
 
 from campaigns.models import Environment, Pin, Repository
 from campaigns.models.trial import Consumer
+from runners.source.tree import ProblemKind
 from runners.spec import UpgradeKind
 from runners.words import counted, listed
-
-# How a scan words each source that it cannot see through, such as an expression.
-_OF_AN_UNREAD_PIN = re.compile(r"\bpins?\b.*\bread\b")
 
 
 def of(source: str) -> list[Consumer]:
@@ -72,7 +69,7 @@ def blind_spots(consumers: Sequence[Consumer]) -> list[str]:
         f"{name}: {problem['file']}:{problem['line']}"
         for name, problems in repositories.values_list("name", "problems")
         for problem in problems
-        if _OF_AN_UNREAD_PIN.search(problem["message"])
+        if problem["kind"] == ProblemKind.UNREAD_PIN
     ]
     known = {each.environment_id for each in consumers}
     places = {

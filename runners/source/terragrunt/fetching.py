@@ -11,7 +11,7 @@ from runners.source.terragrunt.pins import source_pin
 from runners.source.terragrunt.stacks import load_stack
 from runners.source.terragrunt.unit import Catalog, Unit
 from runners.source.terragrunt.working_folder import Folder
-from runners.source.tree import Problem, Tree
+from runners.source.tree import Problem, ProblemKind, Tree
 
 Fetch = Callable[[ModuleSource], Tree]  # gives a git package at its ref, or raises RunnerError
 
@@ -40,7 +40,7 @@ class FetchedUnit:
         piece = self.unit.unfetched[0].pieces[0]
         reason = str(self.failure or "Only a git source that is written out is fetched.")
         message = f"This source was not fetched, so the pins in its unit's `values` and includes are not read. {reason}"
-        return Problem(piece.source.name, piece.line, message)
+        return Problem(piece.source.name, piece.line, message, ProblemKind.UNREAD_PIN)
 
 
 def fetched_unit(tree: Tree, path: str, fetch: Fetch) -> FetchedUnit:

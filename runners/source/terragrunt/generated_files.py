@@ -11,7 +11,7 @@ from runners.source.modules import Pin
 from runners.source.patterns import ANYTHING
 from runners.source.terragrunt.pin_places import known_source, placed
 from runners.source.terragrunt.unit import TOP
-from runners.source.tree import Problem
+from runners.source.tree import Problem, ProblemKind
 from runners.source.written import Piece, Written
 
 _UNKNOWN = "\3"  # takes the place of `ANYTHING`, which no text file may hold
@@ -42,7 +42,7 @@ class GeneratedFile:
         return replace(pin, file=piece.source.name, line=piece.line, text=None, obstacle="it is written with escapes")
 
     def locate_problem(self, problem: Problem) -> Problem:
-        return Problem(*self._place_of(problem.line), problem.message)
+        return Problem(*self._place_of(problem.line), problem.message, problem.kind)
 
     def _place_of(self, line: int) -> tuple[str, int]:
         return self._places[min(line, len(self._places)) - 1]
@@ -95,7 +95,7 @@ def _with_usable_source(entry: Declaration) -> Declaration:
 
 def _unknown(name: str, piece: Piece) -> Problem:
     message = f"No pin is read or edited in this part of the generated {name}, since {piece.unknown}."
-    return Problem(piece.source.name, piece.line, message)
+    return Problem(piece.source.name, piece.line, message, ProblemKind.UNREAD_PIN)
 
 
 def _line_places(contents: Written) -> list[tuple[str, int]]:

@@ -18,7 +18,7 @@ from runners.source.terragrunt.values import (
     member,
     place_of,
 )
-from runners.source.tree import ancestors, is_outside, join
+from runners.source.tree import ProblemKind, ancestors, is_outside, join
 from runners.source.written import Written
 
 _NOT_IN_A_PLAN = ("apply", "destroy", "import", "refresh", "taint", "untaint", "test", "console", "force-unlock")
@@ -95,7 +95,7 @@ def _note_hook(files: Files, label: str, block: Value, bases: list[str], place: 
     files.record.may_read_anything(cause_in(block) or running)
     if any(isinstance(word, Written) and _CONFIGURATION.search(word.text) for word in words):
         message = f"Hook {label} names a configuration file, so it may bring or change pins that are not read."
-        files.record.source_hooks[running.place.problem(message)] = None
+        files.record.source_hooks[running.place.problem(message, ProblemKind.UNREAD_PIN)] = None
 
 
 def _note_paths_in(files: Files, string: Written, unit: str, bases: list[str], *, is_given: bool) -> None:

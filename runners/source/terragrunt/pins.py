@@ -12,7 +12,7 @@ from runners.source.terragrunt.sources import is_remote
 from runners.source.terragrunt.unit import TOP, Unit
 from runners.source.terragrunt.values import Unknown, blocks_in, member, options
 from runners.source.terragrunt.working_folder import Folder, working_folder
-from runners.source.tree import Problem, Tree, join
+from runners.source.tree import Problem, ProblemKind, Tree, join
 from runners.source.written import Written
 from runners.spec import UpgradeKind
 
@@ -88,18 +88,19 @@ def unknown_parts(unit: Unit) -> list[Problem]:
     problems = list(unit.source_hooks)
     for _, block in blocks_in(member(unit.settings, "generate")):
         if isinstance(block, Unknown):
-            problems.append(block.place.problem(f"A unit may generate pins that are not read, since {block.reason}."))
+            message = f"A unit may generate pins that are not read, since {block.reason}."
+            problems.append(block.place.problem(message, ProblemKind.UNREAD_PIN))
     for generated in unit.generated:
         if generated.name.endswith(ANYTHING):
             message = "This generated file has no known name, so no pin in it is read."
-            problems.append(Problem(generated.file, generated.line, message))
+            problems.append(Problem(generated.file, generated.line, message, ProblemKind.UNREAD_PIN))
     for written in (*unit.stack_sources, *unit.sources):
         is_known = source_pin(unit, written) if is_remote(written) else not written.unknown
         if not is_known:
             piece = written.unknown or written.pieces[0]
             reason = piece.unknown or "it is a path that leads out of the repository"
             message = f"A unit's source may hold a pin that is not read or edited, since {reason}."
-            problems.append(Problem(piece.source.name, piece.line, message))
+            problems.append(Problem(piece.source.name, piece.line, message, ProblemKind.UNREAD_PIN))
     return problems
 
 
@@ -109,7 +110,7 @@ def absent_modules(tree: Tree, unit: Unit) -> list[Problem]:
     if len(local) == sum(bool(tree.listing(module.folder).files) for module in unit.local_modules):
         return []
     message = "This source is not among the repository's files, so no pin in it is read or edited."
-    return [Problem(piece.source.name, piece.line, message) for piece in local[:1]]
+    return [Problem(piece.source.name, piece.line, message, ProblemKind.UNREAD_PIN) for piece in local[:1]]
 
 
 def _source(unit: Unit, text: str) -> ModuleSource | None:

@@ -11,7 +11,7 @@ from typing import Any
 
 from runners import hcl
 from runners.source.patterns import ANYTHING
-from runners.source.tree import Problem
+from runners.source.tree import Problem, ProblemKind
 from runners.source.written import Piece, Written
 
 Value = Any
@@ -34,8 +34,8 @@ class Place:
     def failure(self, reason: str) -> "Unknown":
         return Unknown(reason, self, fails=True)
 
-    def problem(self, message: str) -> Problem:
-        return Problem(self.source.name, self.source.line(self.start), message)
+    def problem(self, message: str, kind: ProblemKind = ProblemKind.OTHER) -> Problem:
+        return Problem(self.source.name, self.source.line(self.start), message, kind)
 
 
 @dataclass(frozen=True, slots=True)

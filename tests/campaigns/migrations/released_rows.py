@@ -38,7 +38,16 @@ def check():
     assert newest["environment.engine"] == [*before["environment.engine"], "tofu@1.9.1"]
     _check_what_scans_need()
     check_campaign(_migrate_to)
+    _check_kinds_of_problems()
     print(connection.vendor)
+
+
+def _check_kinds_of_problems():
+    messages = "The source of module a is an expression, so its pin is not read or edited.", "main.tf is not valid."
+    problems = [{"file": "main.tf", "line": 1, "message": message} for message in messages]
+    _migrate_to("0034_sensitive_outputs").get_model("Repository").objects.update(problems=problems)
+    stored = _migrate_to("0035_problem_kinds").get_model("Repository").objects.first().problems
+    assert stored == [problems[0] | {"kind": "unread_pin"}, problems[1] | {"kind": "other"}]
 
 
 def _check_what_scans_need():
