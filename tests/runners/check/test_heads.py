@@ -118,6 +118,54 @@ def test_a_data_sources_program_counts_with_its_arguments_and_the_files_that_it_
     assert "the base has no plan" in blocking(compared(box)[1]["app"])
 
 
+@slow
+def test_a_registry_module_is_searched_and_one_that_cannot_be_fetched_may_read_any_data(sandbox, registry, token):
+    box = sandbox
+    registry.releases["acme/app/aws"] = {"1.0.0": data("a", 'input = file("${path.root}/../shared/x.json")')}
+    change(box, {"shared/x.json": "{}"})
+    box.root_module("app", f'module "r" {{\n  source  = "{registry.HOST}/acme/app/aws"\n  version = "1.0.0"\n}}\n')
+    for trouble, file, expected in (
+        (None, "shared/x.json", {"app": "changes"}),
+        (None, "shared/y.json", {}),
+        ((403, {}), "shared/y.json", {"app": "error"}),
+        ((403, {}), "README.md", {}),
+    ):
+        registry.trouble = trouble
+        propose(box, {file: "[]"})
+        assert verdicts(compared(box)[1]) == expected
+
+
+@slow
+def test_a_units_remote_module_may_read_a_file_and_run_a_program_of_the_repository(box, monkeypatch):
+    units = Units(box)
+    box.activate(monkeypatch)
+    box.offer(EXTERNAL, "2.3.5")
+    main = 'variable "top" {}\ndata "external" "ask" {\n  program = ["sh", "${var.top}/tools/ask.sh"]\n}\n'
+    catalog = box.release("catalog", "v1.0.0", {"main.tf": main + data("a", 'input = file("${var.top}/x.json")')})
+    change(box, {"tools/ask.sh": "echo {}\n", "x.json": "{}"})
+    units.add("net", f"{catalog}//.?ref=v1.0.0", "inputs = { top = get_repo_root() }\n")
+    units.apply("net")
+    for file, text, expected in (
+        ("x.json", "[]", (2, "changes")),
+        ("tools/ask.sh", "true\necho {}\n", (2, "no_changes")),
+        ("web/index.html", "", (0, "no_changes")),
+    ):
+        propose(box, {file: text})
+        status, found = compared(box, "--suggest")
+        assert (status, found["net"]["verdict"]) == expected, found["net"]
+
+
+@slow
+def test_a_modules_branch_may_change_its_program_as_a_release_may(box):
+    box.offer(EXTERNAL, "2.3.5")
+    main = DATA + 'data "external" "ask" {\n  program = ["sh", "${path.module}/ask.sh"]\n}\n'
+    source = box.release("app", "v1.0.0", {"main.tf": main, "ask.sh": "echo {}\n"})
+    box.root_module("app", call(f"{source}?ref=v1.0.0"), providers={EXTERNAL: "2.3.5"})
+    box.release("app", "v2.0.0", {"main.tf": main, "ask.sh": "true\necho {}\n"})
+    box.commit()
+    assert [check(box.repo, f"--module={source}={ref}").exit_code for ref in ("v2.0.0", "main")] == [0, 0]
+
+
 def test_a_head_that_names_another_state_does_not_pass_on_its_empty_plan(box):
     box.root_module("dev", DATA)
     box.root_module("prod", DATA)
