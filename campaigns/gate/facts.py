@@ -4,12 +4,16 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import groupby
+from operator import attrgetter
 from typing import Self
 
 from campaigns.gate import coupling, fleet_order, fleet_soak, outline, read_facts, read_order, rows
 from campaigns.gate.outline import Outline
 from campaigns.gate.rows import RolloutRow
 from campaigns.models import Campaign, CampaignStage, Review, User
+
+_STAGE_ID = attrgetter("stage_id")
 
 
 @dataclass(frozen=True)
@@ -35,9 +39,10 @@ class Facts(Outline):
     def of_each(cls, outlines: Sequence[Outline], rollouts: list[RolloutRow] | None = None) -> list[Self]:
         """As `of` for each, in no more queries than for one."""
         stages = {stage.pk: stage for known in outlines for stage in known.stages}
-        own_rollouts, reviews, shapers = defaultdict(list), defaultdict(list), defaultdict(set)
-        for rollout in rows.affected(stages) if rollouts is None else rollouts:
-            own_rollouts[rollout.campaign_id].append(rollout)
+        own_rollouts: dict[int, list[RolloutRow]] = defaultdict(list)
+        reviews, shapers = defaultdict(list), defaultdict(set)
+        for stage_id, members in groupby(rows.affected(stages) if rollouts is None else rollouts, _STAGE_ID):
+            own_rollouts[stages[stage_id].campaign_id] += members
         for review in Review.objects.filter(stage__in=stages).select_related("by"):
             review.stage = stages[review.stage_id]
             reviews[review.stage.campaign_id].append(review)
@@ -68,8 +73,14 @@ class Facts(Outline):
 
     def members(self, stage: CampaignStage) -> list[RolloutRow]:
         """The stage's rollouts that wait for its gate, or have passed it."""
-        stage_id = stage.pk
-        return [each for each in self.rollouts if each.stage_id == stage_id and (each.is_waiting or each.passage)]
+        return [each for each in self._by_stage[stage.pk] if each.is_waiting or each.passage]
+
+    @cached_property
+    def _by_stage(self) -> dict[int, list[RolloutRow]]:
+        found: dict[int, list[RolloutRow]] = {stage.pk: [] for stage in self.stages}
+        for stage_id, rollouts in groupby(self.rollouts, _STAGE_ID):
+            found[stage_id] += rollouts
+        return found
 
     def in_state(self, state: str) -> list[RolloutRow]:
         return [rollout for rollout in self.rollouts if rollout.state == state]

@@ -8,24 +8,36 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import datetime
 from operator import attrgetter
-from typing import Any, Self, TypeVar
+from typing import Self, TypeVar
 
 from django.db.models import QuerySet
 from msgspec import Struct
 
 from campaigns.gate import columns
 from campaigns.gate.columns import Column
-from campaigns.models import CampaignStage, Environment, Rollout, Run
+from campaigns.models import CampaignStage, Rollout, Run
 from campaigns.models.rollout import RolloutRules
 from campaigns.models.run import RunRules
 
 T = TypeVar("T")
 
 
+class SettingsRow(Struct, gc=False):
+    """In alphabetical order, which stored evidence digests depend on."""
+
+    backend_files: list[str]
+    backend_values: dict[str, str]
+    branch: str
+    engine: str
+    path: str
+    var_files: list[str]
+    workspace: str
+
+
 class EnvironmentRow(Struct, gc=False):
     name: str
     edition: int
-    settings: dict[str, Any]
+    settings: SettingsRow
 
 
 class RunRow(Struct, RunRules, gc=False):
@@ -69,7 +81,6 @@ class RolloutRow(Struct, RolloutRules, eq=False, gc=False):
     # The rest are columns of the same name.
     stage_id: int
     id: int
-    campaign_id: int
     environment_id: int
     state: str
     exclusion: str
@@ -92,6 +103,10 @@ class RolloutRow(Struct, RolloutRules, eq=False, gc=False):
     @property
     def pk(self) -> int:
         return self.id
+
+    @property
+    def campaign_id(self) -> int:
+        return self.stage.campaign_id
 
     @property
     def run_id(self) -> int | None:
@@ -124,7 +139,7 @@ class RolloutRow(Struct, RolloutRules, eq=False, gc=False):
 class ToPlan(Struct, gc=False):
     """As much of a rollout as it takes to queue its run."""
 
-    settings: dict[str, Any]
+    settings: SettingsRow
     name: str
     engine_origin: str
     pk: int
@@ -134,7 +149,7 @@ class ToPlan(Struct, gc=False):
     inputs_digest: str
 
 
-_SETTINGS = [f"environment__{name}" for name in Environment.SETTINGS]
+_SETTINGS = [f"environment__{name}" for name in SettingsRow.__struct_fields__]
 _ENVIRONMENT = ["environment__name", "environment__edition"]
 _RUN = [f"run__{name}" for name in RunRow.__struct_fields__]
 _PASSAGE = [f"passage__{name}" for name in PassageRow.__struct_fields__]
@@ -179,8 +194,8 @@ def to_plan(rollouts: QuerySet[Rollout]) -> list[ToPlan]:
     return list(map(ToPlan, _settings(read), *map(read.__getitem__, _TO_PLAN)))
 
 
-def _settings(read: Mapping[str, Column]) -> list[dict[str, Any]]:
-    return [dict(zip(Environment.SETTINGS, values)) for values in zip(*map(read.__getitem__, _SETTINGS))]  # noqa: B905
+def _settings(read: Mapping[str, Column]) -> Iterator[SettingsRow]:
+    return map(SettingsRow, *map(read.__getitem__, _SETTINGS))
 
 
 def _optional(kind: Callable[..., T], read: Mapping[str, Column], names: Iterable[str]) -> list[T | None]:

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
+from msgspec import structs
+
 from campaigns.gate.rows import PassageRow, RolloutRow
 from campaigns.models import ExclusionKind
 from campaigns.models import RolloutState as State
@@ -63,7 +65,7 @@ def _loss(rollout: RolloutRow, passage: PassageRow, circumstances: Circumstances
     if rollout.awaits_merge and circumstances.has_stricter_stage:
         return f"{rollout} moved to a stage that needs more approvals."
     # A promotion says nothing about another state, and a plan of another state must not confirm it.
-    then, now = circumstances.planned_with, rollout.environment.settings | {"branch": rollout.branch}
+    then, now = circumstances.planned_with, structs.asdict(rollout.environment.settings) | {"branch": rollout.branch}
     is_followed = not (rollout.is_done or rollout.exclusion)
     # Once it is merged its files may move. Until then its delivery is for the files as they were.
     may_move = circumstances.has_same_state and not rollout.awaits_merge

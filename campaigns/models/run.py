@@ -39,7 +39,7 @@ class RunRules:
 
     @property
     def is_live(self) -> bool:
-        return self.status in Run.LIVE
+        return self.status in _LIVE
 
     @property
     def is_finished(self) -> bool:
@@ -142,6 +142,7 @@ class Run(Plan):
 
 
 _FINISHED = Run.Status.FINISHED.value
+_LIVE = frozenset(status.value for status in Run.LIVE)
 
 
 class LogText(models.Model):

@@ -96,6 +96,6 @@ def shared_errors(gate: Gate) -> list[SharedError]:
         run, environment = rollout.run, rollout.environment
         if run is None or run.status != errored or not rollout.run_stands:
             continue
-        key = run.summary.replace(environment.settings["path"], "").replace(environment.name, "")
+        key = run.summary.replace(environment.settings.path, "").replace(environment.name, "")
         found.setdefault(key, SharedError(run.summary, [])).rollouts.append(rollout)
     return sorted(found.values(), key=lambda error: -len(error.rollouts))

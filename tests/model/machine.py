@@ -396,7 +396,7 @@ class Team(RuleBasedStateMachine):
     def _step_apply(self, campaign, gate):
         merged = [rollout for rollout in self.it.rows(campaign) if rollout.awaits_confirmation]
         for rollout in merged:
-            self.it.results.pop(rollout.environment.settings["path"].removeprefix("envs/"), None)
+            self.it.results.pop(rollout.environment.settings.path.removeprefix("envs/"), None)
         runs.plan_again(campaign, [rollout.pk for rollout in merged], by=self.admin)
 
     def _step_mend_environment(self, campaign, gate):

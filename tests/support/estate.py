@@ -111,7 +111,7 @@ class Estate(Inline):
         return self.repository.environments.get(path=f"envs/{name}")
 
     def states(self, campaign) -> dict[str, str]:
-        return {each.environment.settings["path"].removeprefix("envs/"): each.state for each in self.rows(campaign)}
+        return {each.environment.settings.path.removeprefix("envs/"): each.state for each in self.rows(campaign)}
 
     def rows(self, campaign):
         return Facts.load(campaign.pk).rollouts

@@ -126,7 +126,7 @@ def undoing_upgrades(revision: Revision, rollouts: Sequence[RolloutRow]) -> dict
 
     noted = {}
     for rollout in edited:
-        releases, engine = _RELEASES.decode(footprints[rollout.environment_id]), rollout.environment.settings["engine"]
+        releases, engine = _RELEASES.decode(footprints[rollout.environment_id]), rollout.environment.settings.engine
         own_pins = tuple(pins[rollout.environment_id])
         noted[str(rollout.id)] = undoing(engine, bytes(releases.base), bytes(releases.upgraded), own_pins)
     return noted

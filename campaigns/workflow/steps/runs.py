@@ -38,7 +38,7 @@ def add_for(campaign: Campaign, rollouts: QuerySet[Rollout]) -> list[str]:
     idle.sort(key=lambda rollout: (stages[rollout.stage_id].position, rollout.name))
     runs = []
     for rollout in idle:
-        settings = rollout.settings | {"branch": rollout.branch}
+        settings = msgspec.structs.asdict(rollout.settings) | {"branch": rollout.branch}
         # Such a run is queued with a stand-in, which no page or export may give as its engine.
         if rollout.engine_origin == EngineOrigin.UNKNOWN:
             settings["engine_origin"] = rollout.engine_origin

@@ -1,5 +1,6 @@
 from msgspec.structs import asdict
 
+from campaigns.digests import digest
 from campaigns.gate.facts import Facts
 from campaigns.gate.rows import RunRow
 from campaigns.models import Environment
@@ -10,7 +11,8 @@ def test_a_row_holds_what_its_models_hold(staged):
     it = staged(["dev", "preview-a", "preview-b", "prod"]).walk_to("dev")
     it.promote("dev")
     it.plan({"preview-a": destructive('random_pet.name["é"]')})
-    Environment.objects.filter(name="prod").update(var_files=["a.tfvars"], backend_values={"key": 'a "b" ü'})
+    values = {"key": 'a "b" ü', "bucket": "c"}
+    Environment.objects.filter(name="prod").update(var_files=["a.tfvars"], backend_values=values)
     rows = Facts.load(it.pk).rollouts
     assert [(str(row), bool(row.run)) for row in rows] == [
         ("dev", True),
@@ -20,9 +22,11 @@ def test_a_row_holds_what_its_models_hold(staged):
     ]
     for row in rows:
         stored = it.rollout(str(row))
-        columns = {*row.__struct_fields__, "pk", "run_id"} - {"environment", "run", "passage"}
+        columns = {*row.__struct_fields__, "pk", "run_id", "campaign_id"} - {"environment", "run", "passage"}
         assert {name: getattr(row, name) for name in columns} == {name: getattr(stored, name) for name in columns}
-        assert row.environment.settings == {name: getattr(stored.environment, name) for name in Environment.SETTINGS}
+        settings = {name: getattr(stored.environment, name) for name in Environment.SETTINGS}
+        assert asdict(row.environment.settings) == settings
+        assert digest(row.environment.settings) == digest(settings), "Stored approvals would no longer stand."
         if row.passage:
             assert asdict(row.passage) == {name: getattr(stored.passage, name) for name in asdict(row.passage)}
         assert (row.passage is None) is row.is_waiting
