@@ -97,11 +97,11 @@ class Gate:
 def evaluate(facts: Facts, stage: CampaignStage) -> Gate:
     judged = facts.judged_by(stage)
     tested = [rollout for rollout in judged if not rollout.exclusion]
-    planned = [(rollout, run) for rollout in tested if (run := rollout.run) and rollout.run_stands and run.is_finished]
+    planned = {rollout: run for rollout in tested if (run := rollout.run) and rollout.run_stands and run.is_finished}
     # A plan describes the state as it was when the plan began.
     oldest = facts.now - timedelta(hours=stage.max_run_age_hours)
     latest = facts.now + _CLOCKS_MAY_DIFFER
-    stale = [rollout for rollout, run in planned if not oldest <= (run.started_at or run.created_at) <= latest]
+    stale = [rollout for rollout, run in planned.items() if not oldest <= (run.started_at or run.created_at) <= latest]
     digests = evidence.rollout_digests(facts.campaign, judged)
     digest = evidence.stage_digest(stage, digests.values())
     decisions = evidence.decisions(facts, stage, digest, tested)
@@ -207,9 +207,8 @@ def _fleet(facts: Facts, stage: CampaignStage) -> list[Check]:
     return [Check(CheckName.FLEET, *fleet_order.check(stage, facts.stages, facts.holdups))]
 
 
-def _planned(tested: list[RolloutRow], planned: list[tuple[RolloutRow, RunRow]]) -> Check:
-    done = {rollout.id for rollout, _ in planned}
-    lacking = [rollout for rollout in tested if rollout.id not in done]
+def _planned(tested: list[RolloutRow], planned: dict[RolloutRow, RunRow]) -> Check:
+    lacking = [rollout for rollout in tested if rollout not in planned]
     if failed := [rollout for rollout in lacking if rollout.run and rollout.run_stands and not rollout.run.is_live]:
         return Check(CheckName.PLANNED, False, f"No verdict for {names(failed)}. Plan again, or exclude it.")
     if lacking:
@@ -237,8 +236,8 @@ def _readers(facts: Facts, stage: CampaignStage) -> list[Check]:
     return [Check(CheckName.READERS, order.passes, order.detail)]
 
 
-def _unchanged(tested: list[RolloutRow], planned: list[tuple[RolloutRow, RunRow]], waived: set[int]) -> Check:
-    not_passing = [rollout for rollout, run in planned if not run.passes]
+def _unchanged(tested: list[RolloutRow], planned: dict[RolloutRow, RunRow], waived: set[int]) -> Check:
+    not_passing = [rollout for rollout, run in planned.items() if not run.passes]
     if blocked := [rollout for rollout in not_passing if rollout.id not in waived]:
         advice = "Change the target, add a fix, or have an approver waive the findings."
         return Check(CheckName.UNCHANGED, False, f"The upgrade changes {names(blocked)}. {advice}")

@@ -126,7 +126,8 @@ class _Stored:
         self._building = {pk for pk, each in self._campaigns.items() if each.revising_because or not each.revision_id}
         rollouts = Rollout.objects.filter(Q(affected=True) | Q(campaign__in=self._building), campaign__in=ids)
         self._rows = defaultdict(list)
-        for row in map(_Row, *columns.read(rollouts.order_by("environment__name"), _Row._fields).values()):
+        found = map(_Row, *columns.read(rollouts, _Row._fields).values())
+        for row in sorted(found, key=lambda row: row.environment__name):
             self._rows[row.campaign_id].append(row)
         files = {pk: [file for row in rows for file in row.files] for pk, rows in self._rows.items()}
         self._coupled = {pk for pk, its in files.items() if len(set(its)) < len(its)}
