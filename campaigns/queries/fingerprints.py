@@ -13,14 +13,14 @@ from django.db.models import F, QuerySet
 from django.utils import timezone
 
 from campaigns.digests import digest
-from campaigns.gate import fleet_order, links
+from campaigns.gate import fleet_order, fleet_soak, links
 from campaigns.gate.checks import Gate
 from campaigns.gate.facts import Facts
 from campaigns.models import Campaign, CampaignStage, Review, Stamp, User
 from campaigns.models.repository import is_recent
 
 _STAMP_OWNERS = ("campaign", "revision__campaign", "promotion__stage__campaign", "repository__campaigns")
-_REPOSITORY = ("repository__scan_error", "repository__scanned_heads", "repository__seen_at")
+_REPOSITORY = [f"repository__{name}" for name in ("name", "delivery_mode", "scan_error", "scanned_heads", "seen_at")]
 LONGEST = timedelta(days=1)
 
 
@@ -100,11 +100,12 @@ def of(ids: Collection[int], *, with_fleets: bool = True) -> dict[int, Fingerpri
 
 
 def _holdups(ids: Collection[int]) -> dict[int, str]:
-    """For each open campaign of a fleet, a digest of what the fleet waits for."""
+    """For each open campaign of a fleet, a digest of what the fleet waits for, and of when its soaks began."""
     found = Campaign.objects.filter(pk__in=ids, fleet__in_step=True, status=Campaign.Status.OPEN)
     fleets = dict(found.values_list("pk", "fleet"))
     holdups = fleet_order.load(set(fleets.values())) if fleets else {}
-    digests = {fleet: digest(holdups.get(fleet, [])) for fleet in set(fleets.values())}
+    soaks = fleet_soak.begun(set(fleets.values()), holdups)
+    digests = {fleet: digest(holdups.get(fleet, []), soaks.get(fleet, [])) for fleet in set(fleets.values())}
     return {pk: digests[fleet] for pk, fleet in fleets.items()}
 
 

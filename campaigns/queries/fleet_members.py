@@ -9,7 +9,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from threading import Lock
 
-from campaigns.gate import fleet_order, outline, timing
+from campaigns.gate import fleet_order, fleet_soak, outline, timing
 from campaigns.gate.checks import CheckName, Gate
 from campaigns.gate.facts import Facts
 from campaigns.models import Campaign, CampaignStage, Delivery, Review, RolloutState, User
@@ -94,18 +94,13 @@ _lock = Lock()
 def of(fleet_ids: Collection[int], *, kept: bool = True) -> dict[int, list[Member]]:
     """By the id of each fleet, in the order of the repositories' names. Call it in a snapshot."""
     campaigns = Campaign.objects.filter(fleet__in=fleet_ids).order_by("repository__name")
-    rows = list(campaigns.values_list("pk", "fleet", "fleet__in_step", "repository__name", "repository__delivery_mode"))
+    rows = list(campaigns.values_list("pk", "fleet"))
     present = fingerprints.of([row[0] for row in rows], with_fleets=False)
     failed = Delivery.objects.filter(status=Delivery.Status.FAILED, promotion__stage__campaign__fleet__in=fleet_ids)
     undelivered = set(failed.values_list("promotion__stage__campaign", flat=True))
     holdups = fleet_order.load(fleet_ids)
-    # A soak begins with the fleet's last confirmation, which moves its frontier.
-    soaking = set(campaigns.filter(stages__soak_hours__gt=0).values_list("fleet", flat=True))
-    frontiers = {fleet: fleet_order.frontier(holdups.get(fleet, [])) for fleet in soaking}
-    versions = {
-        pk: f"{present[pk]}-{pk in undelivered}-{name}-{mode}-{frontiers.get(fleet)}"
-        for pk, fleet, _, name, mode in rows
-    }
+    soaks = fleet_soak.begun(fleet_ids, holdups)
+    versions = {pk: f"{present[pk]}-{pk in undelivered}-{soaks.get(fleet, [])}" for pk, fleet in rows}
     known = {
         pk: old
         for pk, version in versions.items()
@@ -118,7 +113,7 @@ def of(fleet_ids: Collection[int], *, kept: bool = True) -> dict[int, list[Membe
             known[pk] = _member(replace(facts, holdups=None), granted, versions[pk], undelivered=pk in undelivered)
     _keep(known)
     found: dict[int, list[Member]] = {pk: [] for pk in fleet_ids}
-    for pk, fleet, *_ in rows:
+    for pk, fleet in rows:
         found[fleet].append(_with_fleet_check(known[pk], holdups.get(fleet, [])))
     return found
 

@@ -6,9 +6,19 @@ import pytest
 
 from campaigns.errors import Refused
 from campaigns.gate.checks import CheckName
-from campaigns.models import Campaign, CampaignStage, Event, Notification, Promotion, Repository, Rule, Stage
+from campaigns.models import (
+    Campaign,
+    CampaignStage,
+    DeliveryMode,
+    Event,
+    Notification,
+    Promotion,
+    Repository,
+    Rule,
+    Stage,
+)
 from campaigns.queries import fleet_members, summaries
-from campaigns.workflow import looks, stages
+from campaigns.workflow import fleets, looks, stages
 from tests.support.clock import HEADS, MONDAY
 from tests.support.fleets import StagedFleet
 from tests.support.staged import destructive, freeze
@@ -106,6 +116,36 @@ def test_a_fleet_soaks_from_its_last_confirmation_even_where_it_has_no_earlier_s
     assert promoted() == ["dev"] * 2
     after(minutes=1)
     assert promoted() == ["dev"] * 2 + ["preview"] * 3
+
+
+def test_pages_follow_a_fleets_soak_when_a_repository_is_set_aside_and_taken_back(operator, approver, clock, read):
+    it = early, late = StagedFleet(operator, approver, ["dev", "preview"], ["dev", "preview"])
+    freeze(CampaignStage.objects.filter(name="preview"), soak_hours=2)
+    plan(merge_dev(early))
+    clock.look(early, hours=3)
+    clock.look(late)
+    plan(merge_dev(late))
+
+    def ready():
+        it.wake()
+        return ["preview is ready to promote" in read(page) for page in (it.fleet, "/", early.campaign)]
+
+    assert ready() == [False] * 3
+    fleets.set_aside(late.campaign, "Later", by=approver)
+    assert ready() == [True] * 3
+    fleets.take_back(late.campaign, "Now", by=approver)
+    assert ready() == [False] * 3
+
+
+def test_pages_follow_the_way_that_a_repository_is_delivered_to(staged):
+    it = staged(["dev"])
+    freeze(it.campaign.stages.all(), merges_itself=True)
+    Repository.objects.update(delivery_mode=DeliveryMode.GITEA)
+    it.plan()
+    it.promote("dev")
+    assert "waits for its merge" in sentence(it)
+    Repository.objects.update(delivery_mode=DeliveryMode.BRANCH)
+    assert "Merge and apply" in sentence(it)
 
 
 @pytest.mark.parametrize(("stage", "is_by_rule", "expected"), [("dev", False, 1), ("dev", True, 0), ("prod", True, 1)])
