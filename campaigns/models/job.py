@@ -61,6 +61,7 @@ class Job(models.Model):
     lease = models.UUIDField(null=True)
     lease_expires_at = models.DateTimeField(null=True)
     worker = models.CharField(max_length=200, blank=True)
+    is_stalled = models.BooleanField(default=False)  # it is under way, and its engine only waits
 
     class Meta:
         # One may wait while another runs, since the running one may have read its subject before the latest change.

@@ -140,8 +140,8 @@ def _outcome(job: Job, cancel: Event) -> Store | None:
             store()
     except leases.LeaseLost:
         raise
-    except Cancelled:
-        return partial(_hand_back, job)
+    except Cancelled as cause:
+        return partial(_hand_back, job, str(cause) or "Its worker was stopped. It starts again on the next one.")
     except TransientError as error:
         if isinstance(error, Stalled) and HANDLERS[job.kind].repeats_itself:
             return partial(_fail, job, str(error))
@@ -163,9 +163,9 @@ def _outcome(job: Job, cancel: Event) -> Store | None:
     return None
 
 
-def _hand_back(job: Job) -> None:
+def _hand_back(job: Job, reason: str) -> None:
     with leases.putting_back(job, timedelta(), counts=False):
-        HANDLERS[job.kind].put_back(job.subject_id, "Its worker was stopped. It starts again on the next one.")
+        HANDLERS[job.kind].put_back(job.subject_id, reason)
 
 
 def retry(job: Job, reason: str, delay: timedelta | None = None) -> None:

@@ -11,6 +11,7 @@ from threading import Event, Thread
 from django.conf import settings
 from django.db import Error, connection
 
+from campaigns.jobs import shares
 from campaigns.models import ComparisonLogChunk, Job, LogChunk
 from campaigns.worker import leases
 from runners.errors import Cancelled, TransientError
@@ -26,7 +27,7 @@ _LOGS: dict[str, type[LogChunk | ComparisonLogChunk]] = {
 
 @contextmanager
 def beating(job: Job, cancel: Event) -> Iterator[Host]:
-    """Sets `cancel` when the lease is lost, and when it could not be renewed for as long as it lasts."""
+    """Sets `cancel` when the lease is lost or could not be renewed in time, and when a stalled job must give way."""
     heart = _Heart(job, cancel)
     # The database may hang rather than fail, so the clock is watched by a thread that never asks it anything.
     threads = [Thread(target=copy_context().run, args=[part], daemon=True) for part in (heart.beat, heart.watch)]
@@ -38,12 +39,15 @@ def beating(job: Job, cancel: Event) -> Iterator[Host]:
             settings=settings.HOST_SETTINGS,
             progress=heart.lines.append,
             cancel=cancel,
+            stalled=heart.stalled,
             time_limit=settings.TIME_LIMIT_SECONDS,
             wall=settings.WALL,
         )
     except Cancelled:
         if heart.lapsed:
             raise TransientError("Its worker could not reach the database for longer than the lease.") from None
+        if heart.gave_way:
+            raise Cancelled("It stalled, and gave its slot to another repository. It starts again later.") from None
         raise
     finally:
         heart.done.set()
@@ -54,8 +58,8 @@ def beating(job: Job, cancel: Event) -> Iterator[Host]:
 class _Heart:
     def __init__(self, job: Job, cancel: Event) -> None:
         self.lines: deque[str] = deque(maxlen=None if job.kind in _LOGS else 0)
-        self.done = Event()
-        self.lapsed = False
+        self.done, self.stalled = Event(), Event()
+        self.lapsed = self.gave_way = False
         self._job, self._cancel = job, cancel
         self._renewed = time.monotonic()
 
@@ -65,11 +69,14 @@ class _Heart:
             last = self.done.wait(_BEAT_SECONDS)
             try:
                 asked = time.monotonic()
-                if not leases.renew(self._job):
+                if not leases.renew(self._job, is_stalled=self.stalled.is_set()):
                     self._cancel.set()
                     break
                 self._renewed, answering = asked, True
                 self._store_log()
+                if self.stalled.is_set() and shares.must_give_way(self._job):
+                    self.gave_way = True
+                    self._cancel.set()
             except Error as error:
                 if answering:
                     logger.warning("The database did not answer (%s).", type(error).__name__)

@@ -42,8 +42,8 @@ def claim(job_id: int, kind: str, queues: Sequence[str], worker: str) -> Job | N
     return None
 
 
-def renew(job: Job) -> bool:
-    return bool(_held(job).update(**_renewal()))
+def renew(job: Job, *, is_stalled: bool = False) -> bool:
+    return bool(_held(job).update(is_stalled=is_stalled, **_renewal()))
 
 
 def confirm(job: Job) -> None:
@@ -95,6 +95,7 @@ def putting_back(job: Job, delay: timedelta, *, counts: bool = True) -> Iterator
     with finishing(job):
         again = copy(job)
         again.pk, again.lease, again.lease_expires_at, again.worker, again.is_sent = None, None, None, "", False
+        again.is_stalled = False
         again.attempts = job.attempts if counts else job.attempts - 1
         again.due_at, again.touched_at = Now() + delay, Now()
         Job.objects.bulk_create([again], ignore_conflicts=True)

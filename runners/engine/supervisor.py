@@ -11,10 +11,12 @@ from typing import IO
 
 from runners.errors import Cancelled, RunnerError
 from runners.host import Host
+from runners.host.activity import Spells
 from runners.host.wall import Access
 from runners.host.wall.launch import launch
 
 MAX_OUTPUT = 1024 * 1024 * 1024
+STALL_SECONDS = 25  # a stall is seen within twice this
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,6 +52,7 @@ def supervise(
                 command.argv, command.access, host, cwd=command.cwd, env=command.env, stdout=stdout, stderr=stderr
             ) as process,
         ):
+            spells = Spells(process.pid, STALL_SECONDS)
             while True:
                 with suppress(subprocess.TimeoutExpired):
                     process.wait(0.03)
@@ -61,6 +64,7 @@ def supervise(
                     _kill_once(has_served, process)
                 if process.returncode is not None:
                     return process.returncode
+                _note_stall(spells.last_was_idle(), command, host)
                 if time.monotonic() > deadline:
                     raise RunnerError(
                         f"{command.title} did not finish within the time limit of {host.time_limit:g} s. "
@@ -68,6 +72,20 @@ def supervise(
                     )
     except OSError as error:
         raise RunnerError(f"Cannot run {command.title}: {error}. Check the engine and the free disk space.") from error
+    finally:
+        host.stalled.clear()
+
+
+def _note_stall(is_idle: bool, command: Command, host: Host) -> None:
+    """It goes on, since a provider may rightly wait for long, as when an API throttles it."""
+    if not is_idle:
+        host.stalled.clear()
+    elif not host.stalled.is_set():
+        host.progress(
+            f"{command.title} has done nothing for {STALL_SECONDS:g} s. "
+            "It may be waiting for a backend, a provider's API or a module's server"
+        )
+        host.stalled.set()
 
 
 def _kill_once(has_served: Callable[[], bool], process: "subprocess.Popen[bytes]") -> None:

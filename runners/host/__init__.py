@@ -16,6 +16,7 @@ class Host:
     settings: HostSettings = field(default_factory=HostSettings)
     progress: Callable[[str], None] = lambda line: None  # gets one scrubbed line at a time
     cancel: Event = field(default_factory=Event)
+    stalled: Event = field(default_factory=Event)  # set while an engine command only waits
     time_limit: float = 3600  # seconds for one engine command
     # `lockstep check` runs with whatever credentials its caller has. A worker passes on only an allow-list.
     inherit_environment: bool = False

@@ -81,6 +81,7 @@ if __name__ == "__main__":
     print("After each drill: every run has one result and none is falsely green; no engine, scratch folder or plan")
     print("file is left; no state was written; the audit chain verifies.\n", flush=True)
     outcomes = hold(TEAM, team=True, provider=True) + hold(EMBEDDED, team=False)
+    outcomes += hold([repositories.plans_stall_in_every_slot], team=True)  # it leaves a second campaign
     outcomes += hold([workers.random_kills], team=True, names=MANY)
     print(f"\nSurvived {outcomes.count('survived')} of {len(outcomes)}.")
     sys.exit("FAILED" in outcomes or not outcomes)

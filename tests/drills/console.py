@@ -59,8 +59,8 @@ def stored_secret():
     return decrypt(_platform().encrypted_token)
 
 
-def scanned_at():
-    return (at := _platform().scanned_at) and at.isoformat()
+def scanned_at(name="platform"):
+    return (at := Repository.objects.get(name=name).scanned_at) and at.isoformat()
 
 
 def scanned_commits():
@@ -71,9 +71,9 @@ def hours_since_the_look():
     return (timezone.now() - (_platform().look_asked_at or timezone.now())) / timedelta(hours=1)
 
 
-def start_campaign(module, providers=()):
+def start_campaign(module, providers=(), name="platform"):
     """Its first stage holds one environment. The others wait in the last, to be planned by name."""
-    repository = _platform()
+    repository = Repository.objects.get(name=name)
     repository.environments.update(stage=Stage.objects.last())
     repository.environments.filter(path="green").update(stage=Stage.objects.first())
     chosen = list(repository.environments.values_list("pk", flat=True))

@@ -76,3 +76,22 @@ def ten_remotes_are_silent(site):
         f"all showed the stall after {shown:.0f} s. A healthy scan took {first:.0f} s when all ten were new, "
         f"and {later:.1f} s when they were known and held 2 slots between them"
     )
+
+
+def plans_stall_in_every_slot(site):
+    """Both slots wait for a remote state that never comes, and then another repository has a plan."""
+    site.crew(1)
+    site.plan_halfway("red", "other")
+    began = time.monotonic()
+    site.ask("add_repository", str(site.box.repo), "healthy")
+    wait_for(lambda: site.ask("scanned_at", "healthy"), "the scan")
+    site.ask("start_campaign", site.upgrade, [], "healthy")
+    wait_for(lambda: time.sleep(0.5) or any(run["verdict"] for run in site.runs()), "the healthy plan")
+    took = time.monotonic() - began
+    assert took < 70 or not site.timed, took
+    assert [run["name"] for run in site.runs() if run["verdict"]] == ["green"]
+    assert all("has done nothing for 25 s" in site.said(name) for name in ("red", "other"))
+    assert sum("gave its slot to another repository" in site.said(name) for name in ("red", "other")) == 1
+    site.upstream.release()
+    site.expect(green="no_changes", red="destructive", other="no_changes")
+    return f"one gave way, the healthy plan ended {took:.0f} s after they stalled, and both ended once they could"

@@ -58,14 +58,14 @@ class Site:
                 self.installation.env["LOCKSTEP_LEASE_SECONDS"] = "3600"
             self.ask = Console(self.installation)
             stack.callback(lambda: self.ask.close())
-            upgrade = estate.build(self.box, url, names, provider=provider)
+            self.upgrade = estate.build(self.box, url, names, provider=provider)
             self._states = self._read_states()
             self.ask("add_repository", str(self.box.repo))
             self.server = self.installation.serve()
             if self.postgres:
                 self.crew(1)
             wait_for(lambda: self.ask("scanned_at"), "the scan")
-            self.ask("start_campaign", upgrade)
+            self.ask("start_campaign", self.upgrade)
             wait_for(lambda: self.ask("runs"), "the revision", 900)
             self.check(self.settle())
             yield self

@@ -118,7 +118,7 @@ def test_any_modules_log_line_carries_the_runs_id(attempt, planned, caplog):
 def test_work_ends_when_the_lease_cannot_be_renewed(database, settings, monkeypatch):
     cancel = threading.Event()
 
-    def renew(job):
+    def renew(job, is_stalled):
         assert database == "fails" or cancel.wait(60)
         raise OperationalError
 

@@ -1,10 +1,12 @@
 import os
+import sys
 import threading
 import time
 from dataclasses import replace
 
 import pytest
 
+from runners.engine import supervisor
 from runners.engine.supervisor import Command, supervise
 from runners.errors import Cancelled, RunnerError
 from runners.host import Host, process
@@ -38,6 +40,27 @@ def test_the_time_limit_ends_children_that_ignore_the_interrupt(tmp_path, monkey
     (tmp_path / "alive").unlink()
     time.sleep(0.2)
     assert not (tmp_path / "alive").exists()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux says what a process does.")
+def test_a_command_that_only_waits_is_stalled_until_a_child_of_any_thread_works(tmp_path, monkeypatch):
+    monkeypatch.setattr(supervisor, "STALL_SECONDS", 0.2)
+    os.mkfifo(tmp_path / "go")
+    (tmp_path / "engine.py").write_text(
+        "import subprocess, threading\n"
+        "threading.Thread(target=subprocess.run, args=['read _ < go; yes > /dev/null'], kwargs={'shell': True}).start()"
+    )
+    said = []
+    host = Host(home=tmp_path, progress=said.append, time_limit=30)
+
+    def works_again():
+        if host.stalled.is_set() and (tmp_path / "go").exists():
+            (tmp_path / "go").write_text("\n")
+            (tmp_path / "go").unlink()
+        return not ((tmp_path / "go").exists() or host.stalled.is_set())
+
+    assert supervise(shell(tmp_path, f"exec {sys.executable} engine.py"), host, has_served=works_again) == -9
+    assert [line.partition(". It")[0] for line in said] == ["plan has done nothing for 0.2 s"]
 
 
 def test_cancel_interrupts_before_it_kills(tmp_path):
