@@ -32,6 +32,7 @@ _MOST_NEIGHBOURS = 32
 class Names(NamedTuple):
     by_folder: dict[str, list[str]]  # the files of each folder that has any
     submodules: list[str]
+    links: dict[str, bytes]  # the blob of each symlink
 
 
 _LISTED: dict[str, Names] = {}  # by commit. A process makes many runs of one revision
@@ -129,15 +130,17 @@ def objects_of(mirror: Path, host: Host) -> Iterator[Objects]:
 
 
 def _names(mirror: Path, commit: str, host: Host) -> Names:
-    by_folder, submodules = defaultdict(list), []
+    by_folder, submodules, links = defaultdict(list), [], {}
     for row in os.fsdecode(in_mirror(mirror, "ls-tree", "-r", "-z", commit, host=host)).split("\0")[:-1]:
-        path = row.partition("\t")[2]
-        if row.startswith(SUBMODULE):
-            submodules.append(path)
-        else:
-            folder, _, name = path.rpartition("/")
-            by_folder[folder or "."].append(sys.intern(name))
-    return Names(dict(by_folder), submodules)
+        facts, _, path = row.partition("\t")
+        if not facts.startswith("100"):
+            if facts.startswith(SUBMODULE):
+                submodules.append(path)
+                continue
+            links[path] = bytes.fromhex(facts[-40:])
+        folder, _, name = path.rpartition("/")
+        by_folder[folder or "."].append(sys.intern(name))
+    return Names(dict(by_folder), submodules, links)
 
 
 def _entries(data: bytes) -> dict[str, Entry]:

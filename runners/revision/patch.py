@@ -11,15 +11,14 @@ from runners.edits.pin_edits import Edits, plan_edits
 from runners.engine.install import find_engine
 from runners.engine.terragrunt_install import find_terragrunt
 from runners.errors import RunnerError, TransientError
-from runners.git.commit_tree import CommitTree
 from runners.git.reading import CommitTrees
 from runners.hcl import Unreadable
 from runners.host import Host
 from runners.host.scratch import scratch_folder
 from runners.inputs.checkout import Checkout
-from runners.inputs.extent import extent
 from runners.masking import Scrubber, learn_spec
 from runners.revision import sightings
+from runners.revision.edit_scope import folders_to_edit
 from runners.revision.environment import Outcome, Reviser
 from runners.revision.footprints import Footprints, Snapshot
 from runners.revision.module_targets import target_tags
@@ -28,7 +27,7 @@ from runners.revision.releases import BadTarget, Releases
 from runners.source.lockfile import Locked
 from runners.source.plannable import read_lock
 from runners.source.positions import Position
-from runners.source.tree import Tree, ancestors, parent
+from runners.source.tree import Tree
 from runners.spec import Conflict, Engine, EnvironmentSpec, Patch, RevisionSpec, Sighting, Upgrade, UpgradeKind
 
 
@@ -87,7 +86,7 @@ class _Builder:
         # No submodule is fetched yet, so no pin in one is edited.
         unedited = self._checkout(fixed).tree
         within = None if spec.edit_everything else _roots(unedited, spec.environments)
-        folders = _folders_in_extent(unedited, spec.environments) if spec.only_in_extent else None
+        folders = folders_to_edit(unedited, spec.environments) if spec.only_in_extent else None
         tags, fetch = self.releases.tags, self.packages.git.fetch
         edits = plan_edits(unedited, spec.upgrades, within=within, folders=folders, tags=tags, fetch=fetch)
         edited = git.commit_contents(spec.remote, fixed, edits.contents, host)
@@ -197,17 +196,6 @@ def _roots(tree: Tree, environments: Iterable[EnvironmentSpec]) -> list[str]:
         with suppress(Unreadable):  # it gets its error when it is revised
             roots.append(tree.resolve(environment.path))
     return roots
-
-
-def _folders_in_extent(tree: CommitTree, environments: Iterable[EnvironmentSpec]) -> list[str] | None:
-    """None if any of the environments gets everything."""
-    folders: set[str] = set()
-    for environment in environments:
-        if (part := extent(tree, environment)) is None:
-            return None
-        # A folder above may name the engine in a file that no plan reads, such as mise.toml.
-        folders.update(above for folder in set(map(parent, part.files)) for above in ancestors(folder))
-    return sorted(folders)
 
 
 def _locked(tree: Tree, environments: Iterable[EnvironmentSpec]) -> list[Locked]:

@@ -14,7 +14,7 @@ from runners.run import checkouts
 from runners.run.run import run, run_with
 from runners.source.upgrades import upgrades_from_options
 from runners.spec import Variable, VariableKind, WholePatch
-from tests.runners.inputs.test_checkout import CONTENT, OID, POINTER, add_submodule, module
+from tests.runners.inputs.test_checkout import CONTENT, OID, POINTER, READS, add_submodule, module
 from tests.support.engines import TERRAFORM, TOFU
 from tests.support.runs import call, environment, revision_spec, run_spec
 from tests.support.samples import BACKEND, needs_engine, workflow
@@ -222,6 +222,40 @@ def test_check_of_one_root_shows_it_the_edits_of_any_file_that_it_reads(box, pat
     estate = Estate(box)
     estate.sees(f'strcontains(try(file("{path}"), ""), "v2.0.0")')
     assert estate.check() == "destructive"
+
+
+def test_check_of_one_root_shows_it_an_edit_that_another_roots_link_leads_to(box):
+    estate = Estate(box)
+    box.write({"shared/pin.txt": BACKEND + estate.call, "envs/qa/README.md": ""})
+    (box.repo / "envs/qa/main.tf").symlink_to("../../shared/pin.txt")
+    estate.sees('strcontains(file("../../shared/pin.txt"), "v2.0.0")')
+    assert estate.check() == "destructive"
+
+
+def test_a_data_file_in_the_extent_is_edited_for_a_unit_outside_it(box):
+    box.release("app", "v1.0.0", {"main.tf": "# old"})
+    source = box.release("app", "v2.0.0", {"main.tf": ""})
+    ref = '${yamldecode(file("../shared/pins.yaml")).app}'
+    box.write(
+        {
+            "shared/pins.yaml": "app: v1.0.0\n",
+            "qa/terragrunt.hcl": f'terraform {{\n source = "{source}?ref={ref}"\n}}\n',
+        }
+    )
+    box.write({"dev/main.tf": BACKEND + call(f"{source}?ref=v1.0.0") + READS % "pins.yaml"})
+    spec = revision_spec(box, "dev", modules=[f"{source}=v2.0.0"], edit_everything=True, only_in_extent=True)
+    assert [change.path for change in revision.preview(spec, box.host).changes] == ["dev/main.tf", "shared/pins.yaml"]
+
+
+def test_roots_that_link_to_a_file_as_this_one_does_are_not_edited(box):
+    box.release("app", "v1.0.0", {"main.tf": "# old"})
+    source = box.release("app", "v2.0.0", {"main.tf": ""})
+    box.write({"shared/backend.txt": BACKEND})
+    for root in "dev", "prod":
+        box.write({f"{root}/main.tf": call(f"{source}?ref=v1.0.0")})
+        (box.repo / root / "backend.tf").symlink_to("../shared/backend.txt")
+    spec = revision_spec(box, "dev", modules=[f"{source}=v2.0.0"], edit_everything=True, only_in_extent=True)
+    assert [change.path for change in revision.preview(spec, box.host).changes] == ["dev/main.tf"]
 
 
 def test_check_of_one_root_counts_another_roots_edited_file_that_a_script_names(box):
