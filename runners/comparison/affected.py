@@ -11,15 +11,16 @@ from runners.comparison.difference import Difference
 from runners.comparison.further_reads import may_matter_to_a_program, runs_programs, widened_reads
 from runners.comparison.hooks import used_by_arguments, used_by_hooks
 from runners.comparison.mentions import Mentions
-from runners.comparison.remote_reads import RemoteReads, may_call_remote_modules, remote_reads
+from runners.comparison.remote_reads import RemoteReads, remote_reads
 from runners.comparison.version_spans import Versions
 from runners.git.objects import SUBMODULE
 from runners.hcl import Unreadable
+from runners.inputs.unfetched import leads_to_submodule
 from runners.names import LOCK_FILE
 from runners.revision.file_lists import SharedFiles
 from runners.source.engine_files import only_terragrunt_differs, versions_read
 from runners.source.module_files import is_configuration
-from runners.source.reads import Reads
+from runners.source.reads import Reads, may_call_remote_modules
 from runners.source.terragrunt.fetching import Fetch, catalogs_read_by, fetched_unit
 from runners.source.terragrunt.layout import is_unit_path
 from runners.source.terragrunt.pins import unknown_parts
@@ -129,6 +130,8 @@ class Reader:
         files = named.intersection(self._changes)
         files.update(path for path in self._come_or_gone if path not in named and found.covers(path))
         files.update(path for path in self._submodules if any(file.startswith(f"{path}/") for file in named))
+        # One that only a remote module reads is not fetched yet, so none of its files is named.
+        files.update(path for path in self._submodules if leads_to_submodule(found, path))
         if not self._base.on_disk.isdisjoint(named):
             files.update(path for path in self._changes if basename(path) in _WHERE_TO_FETCH)
         # A dependency's versions do not change where its outputs are read from.

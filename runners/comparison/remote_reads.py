@@ -10,13 +10,11 @@ from runners.comparison.further_reads import names_a_program
 from runners.errors import RunnerError
 from runners.revision.requirements import Requirements
 from runners.revision.root_requirements import gather_base
-from runners.source.declarations import Form
 from runners.source.gathering import Gathering
 from runners.source.memory import per_tree
-from runners.source.modules import Pin, closure, load
+from runners.source.modules import Pin, closure
 from runners.source.paths import NamedPath, named_paths
 from runners.source.patterns import ANYTHING, MODULE, ROOT
-from runners.source.reads import Reads
 from runners.source.terragrunt.layout import is_unit_path
 from runners.source.tree import Tree, is_outside, join
 from runners.spec import EnvironmentSpec
@@ -45,14 +43,6 @@ class _Walk(Requirements):
     def fetch(self, call: Pin, via: tuple[Pin, ...]) -> tuple[Tree, str] | None:
         self.fetched.append(super().fetch(call, via))
         return self.fetched[-1]
-
-
-def may_call_remote_modules(found: Reads) -> bool:
-    if found.of_unit:
-        return True
-    files = (file for folder in found.folders for file in load(found.tree, folder).files.values())
-    sources = (entry.source for file in files for entry in file.entries if entry.form is Form.MODULE)
-    return any(source and not source.value.startswith(".") for source in sources)
 
 
 def remote_reads(difference: Difference, tree: Tree, environment: EnvironmentSpec) -> RemoteReads:

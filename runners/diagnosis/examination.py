@@ -26,7 +26,7 @@ from runners.plans.entries import Values
 from runners.plans.plan import Plan, parse_plan
 from runners.plans.state import read_planned_state, read_state
 from runners.result import Action, RunResult, Verdict
-from runners.run.checkouts import Side
+from runners.run.checkouts import Side, until_fetched
 from runners.run.planner import Planner
 from runners.source.terragrunt.loading import load_unit
 from runners.spec import RootKind, RunSpec, VariableKind
@@ -58,8 +58,11 @@ class Examiner:
         self._init_errors: dict[Side, RunnerError] = {}
 
     def examine(self, spec: RunSpec, result: RunResult) -> list[Lead]:
+        return until_fetched(partial(self._examine, spec, result), self._host)
+
+    def _examine(self, spec: RunSpec, result: RunResult, wanted: frozenset[str]) -> list[Lead]:
         self._init_errors.clear()
-        with Planner(spec, self._host, self._scrubber) as planner:
+        with Planner(spec, self._host, self._scrubber, wanted=wanted) as planner:
             if result.verdict is Verdict.ERROR:
                 return self._failure(spec, planner)
             return list(self._changes(spec, planner, result))

@@ -6,7 +6,7 @@ from pathlib import Path
 from runners import hcl
 from runners.errors import RunnerError
 from runners.source.declarations import declarations
-from runners.source.module_files import loaded_by
+from runners.source.module_files import loaded_in
 
 _MAY_NAME_THE_SERVICE = re.compile(rb'\bcloud"?\s*[{:/]|\bbackend\b[^=]{0,200}?\bremote\b')
 
@@ -14,7 +14,7 @@ _MAY_NAME_THE_SERVICE = re.compile(rb'\bcloud"?\s*[{:/]|\bbackend\b[^=]{0,200}?\
 def require_no_service(root: Path, engine: str) -> None:
     """Raises if the engine would open such a backend in this folder, as it is on disk now."""
     place = ""
-    for name in loaded_by(engine, [file.name for file in root.iterdir() if file.is_file()]):
+    for name in loaded_in(root, engine):
         data, is_json = (root / name).read_bytes(), name.endswith(".json")
         if not (is_json or b"backend" in data or b"cloud" in data):
             continue

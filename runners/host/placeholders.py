@@ -8,10 +8,12 @@ import os
 from collections.abc import Collection
 from contextlib import ExitStack, suppress
 from pathlib import Path
+from stat import S_ISLNK
 from tempfile import TemporaryDirectory
 from typing import Self
 
 MOST = 30_000  # on one side. They are all one inode, to which ext4 allows 65,000 links
+_MOST_LINKS = 40  # in one path, as in Linux
 _NAME = ".placeholder"
 _NOWHERE = "/dev/null/left-out"
 
@@ -27,7 +29,7 @@ class Placeholders:
 
     def __enter__(self) -> Self:
         self._link.symlink_to(_NOWHERE)
-        _clear_access_time(self._link)
+        clear_access_time(self._link)
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -41,8 +43,13 @@ class Placeholders:
         for name in names:
             os.link(link, name, dst_dir_fd=descriptor, follow_symlinks=False)
             self._count += 1
-        _clear_access_time(folder)
+        clear_access_time(folder)
         self._folders.append(descriptor)
+
+    def put_one(self, path: Path) -> None:
+        """Its folder may be listed."""
+        os.link(self._link, path, follow_symlinks=False)
+        self._count += 1
 
     def were_touched(self) -> bool:
         """Whether one was followed, read, removed or replaced, or a folder that holds any was listed."""
@@ -71,9 +78,25 @@ def placeholder_inode(checkout: Path) -> int | None:
     return None
 
 
+def leads_to_placeholder(link: Path, inode: int) -> bool:
+    """Follows the link step by step, and leaves the placeholder untouched."""
+    here, pending, followed = link.parent, [link.name], 0
+    with suppress(OSError):
+        while pending and followed <= _MOST_LINKS:
+            step = here / pending.pop(0)
+            status = step.lstat()
+            if not S_ISLNK(status.st_mode):
+                here = step
+            elif status.st_ino == inode and status.st_dev == link.lstat().st_dev:
+                return True
+            else:
+                pending[:0], followed = step.readlink().parts, followed + 1
+    return False
+
+
 def _was_listed(folder: int) -> bool:
     return bool(os.fstat(folder).st_atime_ns)
 
 
-def _clear_access_time(path: Path) -> None:
+def clear_access_time(path: Path) -> None:
     os.utime(path, ns=(0, path.lstat().st_mtime_ns), follow_symlinks=False)

@@ -9,7 +9,7 @@ from runners import hcl
 from runners.hcl import hcl_json, respelling
 from runners.hcl.expressions import Expression
 from runners.source.backend_values import backend_file
-from runners.source.module_files import loaded_by, read_var_file
+from runners.source.module_files import loaded_in, read_var_file
 from runners.source.patterns import ANYTHING, Resolve, patterns
 from runners.spec import EnvironmentSpec
 from runners.verdict.reach.configuration import Configuration, SideOnDisk
@@ -41,7 +41,7 @@ def read_backend(checkout: Path, root: Path, environment: EnvironmentSpec, env: 
 def _declared(root: Path, engine: str) -> tuple[str, dict[str, hcl.Attribute]]:
     """An override file replaces the whole block."""
     kind, attributes = "local", {}
-    for name in loaded_by(engine, [file.name for file in root.iterdir() if file.is_file()]):
+    for name in loaded_in(root, engine):
         data = hcl.read_bytes(root / name, name)
         if b"backend" not in data and b"cloud" not in data:
             continue

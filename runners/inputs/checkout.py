@@ -1,6 +1,6 @@
 """A commit's files, with the submodules and LFS files that its environments read."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -17,6 +17,7 @@ from runners.source.tree import ancestors, join
 from runners.spec import EnvironmentSpec
 
 _MOST_ROUNDS = 16  # a submodule may name its own repository
+_TOO_DEEP = f"Submodules nest more than {_MOST_ROUNDS} deep. Look for a cycle."
 
 
 class Checkout:
@@ -26,8 +27,9 @@ class Checkout:
         self.tree = trees.at(commit, folder)
         self._credentials, self._host = trees.remote, trees.host
         self._repositories = {".": Repository(trees.remote, commit)}
-        self._failures: dict[str, RunnerError] = {}
+        self.failures: dict[str, RunnerError] = {}
         self._in_submodules: dict[str, tuple[str, str]] = {}
+        self.unfetched = Unfetched(self.tree, ())  # it is up to date after `complete`
 
     def blob(self, path: str) -> tuple[str, str] | None:
         """A file's mode and hash. A submodule's files take its place once it is fetched."""
@@ -38,20 +40,28 @@ class Checkout:
 
     def paths(self) -> list[str]:
         """All that have a blob."""
-        return [*self.tree.paths(), *self._submodules()]
+        return [*self.tree.paths(), *self.submodules()]
 
     def complete(self, environments: Sequence[EnvironmentSpec]) -> dict[str, RunnerError]:
         """Fetches what the environments read. Returns, by name, why any of them still lacks something."""
         for _ in range(_MOST_ROUNDS):
-            unfetched = Unfetched(self.tree, self._submodules())
+            unfetched = self.unfetched = Unfetched(self.tree, self.submodules())
             if not unfetched.may_have_any:
                 return {}
             lacking = {each.name: paths for each in environments if (paths := self._lacking(each, unfetched))}
-            untried = {path for paths in lacking.values() for path in paths} - self._failures.keys()
+            untried = {path for paths in lacking.values() for path in paths} - self.failures.keys()
             if not untried:
-                return {name: self._failures[paths[0]] for name, paths in lacking.items()}
-            self.tree = self.tree.with_on_disk([file for path in sorted(untried) for file in self._fetch(path)])
-        return dict.fromkeys(lacking, RunnerError(f"Submodules nest more than {_MOST_ROUNDS} deep. Look for a cycle."))
+                return {name: self.failures[paths[0]] for name, paths in lacking.items()}
+            self._fetch_all(untried)
+        return dict.fromkeys(lacking, RunnerError(_TOO_DEEP))
+
+    def try_fetching(self, wanted: Callable[[], Iterable[str]]) -> None:
+        """`wanted` is asked again after each round, since a submodule may bring more. `failures` has what is left."""
+        for _ in range(_MOST_ROUNDS):
+            if not (untried := set(wanted()) - self.failures.keys()):
+                return
+            self._fetch_all(untried)
+        raise RunnerError(_TOO_DEEP)
 
     def write(self, files: Mapping[str, Entry] | None = None) -> None:
         """These files of the commit, or all. What `complete` has fetched stays."""
@@ -65,7 +75,8 @@ class Checkout:
         unwritten = {path: blob for path, blob in blobs.items() if path not in self.tree.on_disk}
         git.write_files(self.tree.objects.mirror, unwritten, self.tree.root, self._host)
 
-    def _submodules(self) -> list[str]:
+    def submodules(self) -> list[str]:
+        """Those that are not fetched."""
         inner = [path for path, (mode, _) in self._in_submodules.items() if mode == SUBMODULE]
         return [path for path in (*self.tree.submodules, *inner) if path not in self._repositories]
 
@@ -77,10 +88,14 @@ class Checkout:
             return list(unfetched.read_by(reads(self.tree, environment.path, files)))
         return []
 
+    def _fetch_all(self, paths: Iterable[str]) -> None:
+        self.tree = self.tree.with_on_disk([file for path in sorted(paths) for file in self._fetch(path)])
+        self.unfetched = Unfetched(self.tree, self.submodules())
+
     def _fetch(self, path: str) -> list[str]:
         """Returns the files that it wrote."""
         top = next(above for above in ancestors(path) if above in self._repositories)
-        owner, is_submodule = self._repositories[top], path in self._submodules()
+        owner, is_submodule = self._repositories[top], path in self.submodules()
         try:
             if is_submodule:
                 return self._fetch_submodule(path, owner, path.removeprefix(f"{top}/"))
@@ -89,7 +104,7 @@ class Checkout:
             lfs.replace_pointer(self.tree.root / path, owner, self._credentials, self._host)
         except RunnerError as error:
             what = f"the git submodule {path}" if is_submodule else f"{path} from Git LFS"
-            self._failures[path] = type(error)(f"This environment may read {what}, which cannot be fetched. {error}")
+            self.failures[path] = type(error)(f"This environment may read {what}, which cannot be fetched. {error}")
             return []
         return [path]
 

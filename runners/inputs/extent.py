@@ -31,14 +31,9 @@ class Extent:
 
 def extent(tree: CommitTree, environment: EnvironmentSpec, providers: Iterable[ProviderRelease] = ()) -> Extent | None:
     """None if the environment gets everything. `providers` are those that its lock file may lack."""
-    if environment.kind is RootKind.TERRAGRUNT:  # a hook or a run_cmd can look at a placeholder without a trace
-        return None
-    if environment.prepare_command or tree.file_count < FEWEST_LEFT_OUT:
+    if tree.file_count < FEWEST_LEFT_OUT or may_run_programs(tree, environment, providers):
         return None
     try:
-        locked = [entry.release for entry in read_lock(tree, tree.resolve(environment.path))]
-        if any(_RUNS_PROGRAMS.search(each.source.rpartition("/")[2]) for each in (*locked, *providers)):
-            return None
         wanted = _with_link_targets(tree, {*_read_by(tree, environment), *tree.on_disk})
     except Unreadable:
         return None
@@ -50,9 +45,21 @@ def extent(tree: CommitTree, environment: EnvironmentSpec, providers: Iterable[P
     return found if is_worth_it and fits else None
 
 
+def may_run_programs(tree: CommitTree, environment: EnvironmentSpec, providers: Iterable[ProviderRelease]) -> bool:
+    """A unit may, in a hook or a run_cmd."""
+    if environment.kind is RootKind.TERRAGRUNT or environment.prepare_command:
+        return True
+    try:
+        locked = [entry.release for entry in read_lock(tree, tree.resolve(environment.path))]
+    except Unreadable:
+        return True
+    return any(_RUNS_PROGRAMS.search(each.source.rpartition("/")[2]) for each in (*locked, *providers))
+
+
 def divide(tree: CommitTree, wanted: Collection[str]) -> Extent:
     """Each file of the commit is among the extent's files, or at or below a name that is left out."""
     on_the_way = {above for path in wanted for above in ancestors(parent(path))}
+    fetched = {above for path in tree.on_disk for above in ancestors(path)}
     found, pending = Extent({}, {}), ["."]
     for folder in pending:
         names = found.left_out[folder] = []
@@ -63,7 +70,7 @@ def divide(tree: CommitTree, wanted: Collection[str]) -> Extent:
                 found.files.update(tree.entries_below(path) if is_folder else [(path, entry)])
             elif is_folder and path in on_the_way:
                 pending.append(path)
-            elif entry[0] != SUBMODULE:
+            elif entry[0] != SUBMODULE or path not in fetched:
                 names.append(name)
     return found
 

@@ -1,7 +1,7 @@
 """The submodules and Git LFS files that a root may read. Without their content, both sides would plan alike."""
 
 import posixpath
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -11,7 +11,7 @@ from runners.hcl import Unreadable
 from runners.source.module_files import is_configuration
 from runners.source.paths import written_names
 from runners.source.reads import Reads
-from runners.source.tree import ancestors
+from runners.source.tree import Tree, ancestors
 
 _POINTER = b"version https://git-lfs.github.com/spec/v1"
 
@@ -28,11 +28,21 @@ class Unfetched:
 
     def read_by(self, reads: Reads) -> Iterator[str]:
         for path in self._submodules:
-            if _leads_into(reads, path) or _may_match_below(reads, path) or self._may_be_read(reads, path):
+            if leads_to_submodule(reads, path) or self._may_be_read(reads, path):
                 yield path
         for path in reads.files:
             if self._is_pointer(path) and (_leads_into(reads, path) or self._may_be_read(reads, path)):
                 yield path
+
+    def among(self, paths: Iterable[str]) -> list[str]:
+        return [path for path in paths if path in self._submodules or self._is_pointer(path)]
+
+    def written_pointers(self, paths: Iterable[str] | None) -> list[str]:
+        """Among these files, or all, once they are on disk."""
+        if not self._uses_lfs:
+            return []
+        disk, paths = Tree(self._tree.root), self._tree.paths() if paths is None else paths
+        return [path for path in paths if disk.start_of(path, len(_POINTER)) == _POINTER]
 
     @cached_property
     def everything(self) -> list[str]:
@@ -66,6 +76,10 @@ class Unfetched:
         with suppress(Unreadable):
             return self._tree.read(path)
         return b""
+
+
+def leads_to_submodule(reads: Reads, submodule: str) -> bool:
+    return _leads_into(reads, submodule) or _may_match_below(reads, submodule)
 
 
 def _is_source(path: str) -> bool:

@@ -1,11 +1,11 @@
 """Each side's files as the team's pipeline has them when it starts the engine."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from enum import Enum, StrEnum, auto
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import Self, TypeVar
 
 from runners import git
 from runners.errors import RunnerError
@@ -15,12 +15,20 @@ from runners.host.placeholders import Placeholders, work_in
 from runners.host.scratch import remove
 from runners.inputs.checkout import Checkout
 from runners.inputs.credentials import with_credentials
-from runners.inputs.extent import extent
+from runners.inputs.extent import Extent, extent, may_run_programs
 from runners.inputs.prepare import run_prepare
 from runners.masking import Scrubber
 from runners.names import check_variable_file
-from runners.source.tree import Tree, join
-from runners.spec import EnvironmentSpec, RunSpec, Variable, VariableKind, WholePatch
+from runners.run.watch import Watch
+from runners.source.reads import may_call_remote_modules, reads
+from runners.source.tree import Tree, ancestors, join, parent
+from runners.spec import EnvironmentSpec, ProviderRelease, RootKind, RunSpec, Variable, VariableKind, WholePatch
+
+_Made = TypeVar("_Made")
+_MOST_NAMED = 5
+_CANNOT_TELL = (
+    "The file system of LOCKSTEP_HOME keeps no access times, so Lockstep cannot tell that the plan leaves it alone."
+)
 
 
 class Side(StrEnum):
@@ -37,19 +45,44 @@ class Coverage(Enum):
 
 
 class NeedsEverything(Exception):
-    """A partial checkout will not do for this run. Nothing that was made from one may be used."""
+    """The checkout lacks something that this run needs. Nothing that was made from it may be used."""
+
+    def __init__(self, unfetched: frozenset[str] = frozenset()) -> None:
+        self.unfetched = unfetched  # the submodules and LFS files that it may have looked at
+
+
+def until_fetched(
+    attempt: Callable[[frozenset[str]], _Made], host: Host, wanted: frozenset[str] = frozenset()
+) -> _Made:
+    """Repeats an attempt of whole coverage, each time with more submodules and LFS files, until it misses none."""
+    while True:
+        try:
+            return attempt(wanted)
+        except NeedsEverything as need:
+            wanted |= need.unfetched
+        host.progress("The run looked at a submodule or an LFS file. Fetching it, and starting again")
 
 
 class Checkouts:
-    """A context manager. Unless the coverage is whole, any method and the block's end may raise `NeedsEverything`."""
+    """A context manager. Any method and the block's end may raise `NeedsEverything`."""
 
     def __init__(
-        self, spec: RunSpec, scratch: Path, host: Host, scrubber: Scrubber, coverage: Coverage, patch: WholePatch | None
+        self,
+        spec: RunSpec,
+        scratch: Path,
+        host: Host,
+        scrubber: Scrubber,
+        coverage: Coverage,
+        patch: WholePatch | None,
+        wanted: frozenset[str],
     ) -> None:
+        """`wanted` are submodules and LFS files to fetch, besides those that the environment's own source names."""
         self._spec, self._scratch, self._host, self._scrubber = spec, scratch, host, scrubber
         self._coverage, self._whole_patch = coverage, patch
         self._trees: dict[Side, Tree] = {}
-        self._placeholders: Placeholders | None = None
+        self._wanted, self._failures = wanted, dict[str, RunnerError]()
+        self._has_a_part = False
+        self._watch: Watch | None = None
         self._stack = ExitStack()
         self.workplace = scratch / "checkout"  # where a side is moved for a command
 
@@ -88,8 +121,25 @@ class Checkouts:
             raise NeedsEverything
 
     def _require_untouched(self) -> None:
-        if self._placeholders and self._placeholders.were_touched():
+        if self._has_a_part and self._placeholders.were_touched():
             raise NeedsEverything
+        if self._watch and (touched := self._watch.touched()):
+            if touched - self._wanted - self._failures.keys():
+                raise NeedsEverything(frozenset(touched))
+            failures = [self._failures.get(path, RunnerError(f"{path} was not fetched.")) for path in sorted(touched)]
+            raise type(failures[0])("\n".join(map(str, failures[:_MOST_NAMED])))
+
+    @cached_property
+    def _placeholders_work(self) -> bool:
+        return work_in(self._scratch)
+
+    @cached_property
+    def _placeholders(self) -> Placeholders:
+        return self._stack.enter_context(Placeholders(self._scratch))
+
+    @property
+    def _providers(self) -> tuple[ProviderRelease, ...]:
+        return *self._spec.footprint.base.providers, *self._spec.footprint.upgraded.providers
 
     @cached_property
     def _commits(self) -> CommitTrees:
@@ -102,13 +152,18 @@ class Checkouts:
         checkout = Checkout(self._commits, commit, folder)
         if failure := checkout.complete([spec.environment]).get(spec.environment.name):
             raise failure
-        is_partial = self._coverage is not Coverage.WHOLE and self._write_part(checkout)
-        if not is_partial:
+        if checkout.unfetched.may_have_any:
+            self._fetch_more(checkout)
+        part = None if self._coverage is Coverage.WHOLE else self._write_part(checkout)
+        if part is None:
             if self._coverage is Coverage.PART:
                 raise NeedsEverything
             checkout.write()
+        is_watched = checkout.unfetched.may_have_any and self._watch_the_rest(checkout, part)
         environment = self.environment
-        tree = checkout.tree if is_partial else Tree(folder)
+        # A look at the disk would count as the run's. A unit's tree must show what Terragrunt generates.
+        from_git = part is not None or (is_watched and environment.kind is not RootKind.TERRAGRUNT)
+        tree = checkout.tree if from_git else Tree(folder)
         root = tree.resolve(environment.path)
         if environment.stack_file:  # the stack generates the unit later, around what is written here
             (folder / root).mkdir(parents=True, exist_ok=True)
@@ -119,28 +174,59 @@ class Checkouts:
         if environment.prepare_command:
             with self.moved(folder) as place:
                 run_prepare(place, place / root, environment, self._host, self._scrubber)
-        tree = checkout.tree.with_on_disk(files) if is_partial else Tree(folder)
+        tree = checkout.tree.with_on_disk(files) if from_git else Tree(folder)
         _check_files(tree, root, environment)
         return tree
 
-    def _write_part(self, checkout: Checkout) -> bool:
-        """False, with nothing written, if the side needs everything."""
-        spec = self._spec
-        if self._coverage is Coverage.PART and checkout.tree.on_disk:
-            return False  # what was fetched may name files that the edits did not reach
-        providers = (*spec.footprint.base.providers, *spec.footprint.upgraded.providers)
-        part = extent(checkout.tree, spec.environment, providers)
-        if part is None or not (self._placeholders or work_in(self._scratch)):
+    def _fetch_more(self, checkout: Checkout) -> None:
+        """What an earlier attempt looked at, and what this one could look at without a trace."""
+        environment = self._spec.environment
+        if not self._placeholders_work:
+            found = reads(checkout.tree, environment.path, (*environment.var_files, *environment.backend_files))
+            runs_programs = may_run_programs(checkout.tree, environment, self._providers)
+            if found.undetermined or runs_programs or may_call_remote_modules(found):
+                checkout.try_fetching(lambda: checkout.unfetched.everything)
+                for failure in checkout.failures.values():
+                    raise type(failure)(f"{failure} {_CANNOT_TELL}")
+            return
+        if may_run_programs(checkout.tree, environment, self._providers):
+            checkout.try_fetching(checkout.submodules)
+        checkout.try_fetching(lambda: checkout.unfetched.among(self._wanted))
+        self._failures |= checkout.failures
+
+    def _watch_the_rest(self, checkout: Checkout, part: Extent | None) -> bool:
+        """False if nothing that is written needs watching."""
+        if not self._placeholders_work:
             return False
-        if self._placeholders is None:
-            self._placeholders = self._stack.enter_context(Placeholders(self._scratch))
+        submodules = checkout.submodules()
+        pointers = checkout.unfetched.written_pointers(None if part is None else {*part.files, *checkout.tree.on_disk})
+        if part:
+            submodules = [path for path in submodules if not _is_left_out(path, part)]
+        if not (submodules or pointers):
+            return False
+        self._watch = self._watch or Watch(self._placeholders, self._stack)
+        self._watch.add(checkout.tree.root, submodules, pointers)
+        return True
+
+    def _write_part(self, checkout: Checkout) -> Extent | None:
+        """None, with nothing written, if the side needs everything."""
+        if self._coverage is Coverage.PART and checkout.tree.on_disk:
+            return None  # what was fetched may name files that the edits did not reach
+        part = extent(checkout.tree, self._spec.environment, self._providers)
+        if part is None or not self._placeholders_work:
+            return None
+        self._has_a_part = True
         checkout.write(part.files)
         for folder in part.left_out:
             (checkout.tree.root / folder).mkdir(parents=True, exist_ok=True)
         for folder, names in part.left_out.items():
             if names:
                 self._placeholders.put(checkout.tree.root / folder, names)
-        return True
+        return part
+
+
+def _is_left_out(path: str, part: Extent) -> bool:
+    return any(step.rpartition("/")[2] in part.left_out.get(parent(step), ()) for step in ancestors(path))
 
 
 def _write_variable(tree: Tree, root: str, variable: Variable) -> str:

@@ -63,9 +63,10 @@ class Planner:
         scrubber: Scrubber,
         coverage: Coverage = Coverage.WHOLE,
         patch: WholePatch | None = None,
+        wanted: frozenset[str] = frozenset(),
     ) -> None:
         self._spec, self._host, self._scrubber = spec, host, scrubber
-        self._coverage, self._patch = coverage, patch
+        self._coverage, self._patch, self._wanted = coverage, patch, wanted
         self._stack = ExitStack()
         self._plans = 0
         self.subject = spec.subject
@@ -80,7 +81,7 @@ class Planner:
             raise RunnerError(self._scrubber.scrub(self._spec.footprint.error))
         self._scratch = self._stack.enter_context(scratch_folder(self._host))
         self._checkouts = self._stack.enter_context(
-            Checkouts(self._spec, self._scratch, self._host, self._scrubber, self._coverage, self._patch)
+            Checkouts(self._spec, self._scratch, self._host, self._scrubber, self._coverage, self._patch, self._wanted)
         )
         self._run = run = RunContext(self._spec, self._host, self._scrubber, self._scratch, self._checkouts)
         self._hosting = Hosting(run, self._stack)

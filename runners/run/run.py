@@ -2,8 +2,9 @@
 
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from msgspec import structs
@@ -18,7 +19,7 @@ from runners.plans.state import Object, State, read_planned_state, read_state
 from runners.plans.values import without_blanks
 from runners.result import Action, Hazard, RunResult
 from runners.run import engine_warnings, heads, untested, version_hazards
-from runners.run.checkouts import Coverage, NeedsEverything, Side
+from runners.run.checkouts import Coverage, NeedsEverything, Side, until_fetched
 from runners.run.own_engine import NAME_IT, OwnEngine
 from runners.run.planner import Planned, Planner
 from runners.run.seen_reads import seen_reads
@@ -53,27 +54,36 @@ class _Made:
 
 def run(spec: RunSpec, host: Host, patch: WholePatch | None = None) -> RunResult:
     """Every failure becomes the verdict `error`. Only `Cancelled` is raised."""
-    with suppress(NeedsEverything):
+    try:
         return run_with(spec, host, Coverage.LEAST, patch)
+    except NeedsEverything as need:
+        wanted = need.unfetched
     host.progress("The run looked beyond the files that its source names. Starting again with the whole repository")
-    return run_with(spec, host, Coverage.WHOLE, patch)
+    return until_fetched(partial(run_with, spec, host, Coverage.WHOLE, patch), host, wanted)
 
 
-def run_with(spec: RunSpec, host: Host, coverage: Coverage, patch: WholePatch | None = None) -> RunResult:
-    """Unless the coverage is whole, this may also raise `NeedsEverything`."""
+def run_with(
+    spec: RunSpec, host: Host, coverage: Coverage, patch: WholePatch | None = None, wanted: frozenset[str] = frozenset()
+) -> RunResult:
+    """One attempt, which may also raise `NeedsEverything`."""
     asked = spec.environment
     own = [OwnEngine(asked.engine, asked.engine_origin, asked.engine_place)]
-    result = _result(spec, host, own.append, coverage, patch)
+    result = _result(spec, host, own.append, coverage, patch, wanted)
     return structs.replace(result, engine=str(own[-1].engine), engine_origin=own[-1].origin, engine_place=own[-1].place)
 
 
 def _result(
-    spec: RunSpec, host: Host, on_engine: Callable[[OwnEngine], None], coverage: Coverage, patch: WholePatch | None
+    spec: RunSpec,
+    host: Host,
+    on_engine: Callable[[OwnEngine], None],
+    coverage: Coverage,
+    patch: WholePatch | None,
+    wanted: frozenset[str],
 ) -> RunResult:
     scrubber = Scrubber()
     learn_spec(scrubber, spec)
     try:
-        with Planner(spec, host, scrubber, coverage, patch) as planner:
+        with Planner(spec, host, scrubber, coverage, patch, wanted) as planner:
             on_engine(own := planner.own_engine)
             if own.engine != spec.environment.engine:  # the revision is another engine's
                 raise RunnerError(f"The engine is {own.engine}, {own.origin.in_words(own.place)}. {NAME_IT}")

@@ -41,6 +41,11 @@ def loaded_by(engine: str | None, names: Collection[str]) -> list[str]:
     return sorted(loaded, key=load_order)
 
 
+def loaded_in(folder: Path, engine: str | None) -> list[str]:
+    """It follows no link but configuration, since another may be a placeholder."""
+    return loaded_by(engine, [file.name for file in folder.iterdir() if is_configuration(file.name) and file.is_file()])
+
+
 def load_order(name: str) -> tuple[bool, str]:
     return is_override(name), name
 

@@ -7,7 +7,9 @@ from fnmatch import fnmatchcase
 from itertools import takewhile
 from pathlib import Path
 
+from runners.source.declarations import Form
 from runners.source.gathering import Gathering, is_another
+from runners.source.modules import load
 from runners.source.paths import NamedPath
 from runners.source.terragrunt.layout import is_unit_path
 from runners.source.terragrunt.loading import load_unit
@@ -93,3 +95,11 @@ def reads(
         of_unit=found.of_unit,
         tree=tree,
     )
+
+
+def may_call_remote_modules(found: Reads) -> bool:
+    if found.of_unit:
+        return True
+    files = (file for folder in found.folders for file in load(found.tree, folder).files.values())
+    sources = (entry.source for file in files for entry in file.entries if entry.form is Form.MODULE)
+    return any(source and not source.value.startswith(".") for source in sources)

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from runners.errors import RunnerError
+from runners.host.placeholders import leads_to_placeholder, placeholder_inode
 from runners.host.scratch import remove
 from runners.host.wall import real
 from runners.host.wall.listings import Listings
@@ -41,7 +42,10 @@ def _refuse(made: set[tuple[Path, Path]], folder: Path, view: View) -> None:
 
 def _ways_out(folder: Path, listings: Listings) -> set[tuple[Path, Path]]:
     """Each pipe, socket and link that leads out, with its target."""
-    odd = ((path, real(path)) for path in listings.odd_entries(folder))
+    paths = listings.odd_entries(folder)
+    if paths and (inode := placeholder_inode(folder)):  # such as another root's link into an unfetched submodule
+        paths = [path for path in paths if not leads_to_placeholder(path, inode)]
+    odd = ((path, real(path)) for path in paths)
     return {(path, target) for path, target in odd if not (path.is_symlink() and target.is_relative_to(folder))}
 
 

@@ -8,7 +8,13 @@ from pathlib import Path
 from runners import hcl
 from runners.plans.addresses import BlockAddress, module_address
 from runners.source import overrides
-from runners.source.module_files import is_automatic_var_file, is_override, loaded_by, read_configuration
+from runners.source.module_files import (
+    is_automatic_var_file,
+    is_configuration,
+    is_override,
+    loaded_by,
+    read_configuration,
+)
 from runners.source.tree import Tree
 
 ModulePath = tuple[str, ...]  # the names of the calls that lead to a module
@@ -111,7 +117,8 @@ def _load(folder: Path, engine: str) -> Module:
     encryption: list[Body] = []
     declared: dict[str, list[tuple[str, Body]]] = defaultdict(list)
     requirements: list[overrides.Setting[hcl.Attribute]] = []
-    for file in loaded_by(engine, [entry.name for entry in folder.iterdir() if not entry.is_dir()]):
+    sources = (entry for entry in folder.iterdir() if is_configuration(entry.name))  # another may be a placeholder
+    for file in loaded_by(engine, [entry.name for entry in sources if not entry.is_dir()]):
         for body in map(Body.of, read_configuration(folder / file).blocks()):
             if body.type == "removed":
                 removed.append(body)

@@ -3,7 +3,8 @@
 import pytest
 
 from runners import comparison
-from tests.support.heads import BACKEND, change, comparison_spec, propose
+from tests.runners.inputs.test_checkout import add_submodule, module
+from tests.support.heads import BACKEND, change, comparison_spec, on_head, propose
 from tests.support.runs import DATA, call
 from tests.support.units import source
 
@@ -44,6 +45,17 @@ def test_an_environment_is_affected_by_what_its_remote_modules_read(box):
     }.items():
         propose(box, {changed: "# other\n"})
         assert {name.removeprefix("envs/") for name in survey(box).affected} == expected, changed
+
+
+def test_an_environment_is_affected_by_a_submodule_that_only_its_remote_module_reads(box):
+    app = box.release("app", "v1.0.0", {"main.tf": 'locals { a = fileexists("${path.root}/../rules/a.json") }\n'})
+    change(box, {"dev/main.tf": BACKEND + call(f"{app}?ref=v1.0.0"), "prod/main.tf": BACKEND})
+    add_submodule(box, box.repo, "rules", "../git/rules", module(box, "rules", {"b.json": "{}"}))
+    box.release("rules", "v2", {"a.json": "{}"})
+    newer = box.git("rev-parse", "HEAD", cwd=box.root / "git/rules")
+    with on_head(box):
+        box.git("update-index", "--cacheinfo", f"160000,{newer},rules")
+    assert set(survey(box).affected) == {"dev"}
 
 
 @pytest.mark.not_fast
