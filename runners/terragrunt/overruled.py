@@ -19,6 +19,7 @@ _MOCKS = "mock_outputs"  # and every setting whose name starts so
 _CONSTRAINT = "terragrunt_version_constraint"
 _DOWNLOAD_DIR = "download_dir"  # it may lead out of the checkout, where both sides would share it
 _GET_ENV = re.compile(rb"get_env\(\s*\\?\"((?:TG|TERRAGRUNT)_\w+)")
+_NO_TRACE = getattr(os, "O_NOATIME", 0)  # a read of an LFS pointer would count as the run's
 _WORDS = tuple(word.encode() for word in (_MOCKS, _CONSTRAINT, _DOWNLOAD_DIR))
 
 
@@ -128,12 +129,24 @@ def _candidate(file: str) -> bytes:
     if is_configuration(path.name) or path.is_symlink() or not path.is_file():
         return b""
     is_too_large = path.stat().st_size > hcl.MAX_BYTES and not file.endswith((".hcl", ".hcl.json"))
-    return b"" if is_too_large else path.read_bytes()
+    if is_too_large:
+        return b""
+    with os.fdopen(os.open(file, os.O_RDONLY | _NO_TRACE), "rb") as opened:
+        return opened.read()
 
 
 def _files(top: Path, *, clears_caches: bool = False) -> Iterator[str]:
-    for folder, folders, files in os.walk(top):
-        if clears_caches and CACHE in (*folders, *files):  # Terragrunt would trust a committed one
-            remove(Path(folder, CACHE))
-        folders[:] = [name for name in folders if name not in (CACHE, ".git", ".terraform")]
-        yield from (f"{folder}/{name}" for name in files if name != CACHE)
+    """Unlike `os.walk`, it follows no link, since one may be a placeholder."""
+    pending = [str(top)]
+    while pending:
+        entries = []
+        with suppress(OSError), os.scandir(pending.pop()) as found:
+            entries = list(found)
+        for entry in entries:
+            if entry.name == CACHE:
+                if clears_caches:  # Terragrunt would trust a committed one
+                    remove(Path(entry.path))
+            elif entry.is_file(follow_symlinks=False):
+                yield entry.path
+            elif entry.is_dir(follow_symlinks=False) and entry.name not in (".git", ".terraform"):
+                pending.append(entry.path)

@@ -7,6 +7,7 @@ from runners.run import checkouts
 from runners.run.run import run
 from tests.runners.inputs.test_checkout import CONTENT, OID, POINTER, add_submodule, module
 from tests.runners.run.test_partial_checkouts import Estate
+from tests.support.heads import compared, propose
 from tests.support.runs import run_spec
 
 TOP = "${path.root}/../.."
@@ -82,3 +83,13 @@ def test_without_access_times_what_cannot_be_fetched_is_an_error(box, monkeypatc
     monkeypatch.setattr(checkouts, "work_in", lambda scratch: False)
     result, _ = planned(box, IN_SUBMODULE, can_be_fetched=False)
     assert (result.verdict, "keeps no access times" in result.error) == ("error", True)
+
+
+@slow
+def test_a_head_is_planned_with_the_submodule_that_its_release_reads(box):
+    Estate(box, IN_SUBMODULE)
+    (box.repo / "vendor").mkdir()
+    add_submodule(box, box.repo, "vendor/rules", "../git/rules", module(box, "rules", {"rule.json": "{}"}))
+    propose(box, {"envs/dev/main.tf": ("v1.0.0", "v2.0.0")})
+    _, environments = compared(box, f"--engine={box.engine}")
+    assert environments["envs/dev"]["verdict"] == "destructive"

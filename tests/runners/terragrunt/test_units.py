@@ -12,6 +12,7 @@ from msgspec import structs
 from runners.result import HazardKind, Verdict
 from runners.run.run import run
 from runners.spec import EngineOrigin, ModuleRelease, Resolution, Upgrade, UpgradeKind, Variable, VariableKind
+from tests.runners.inputs.test_checkout import POINTER, add_submodule
 from tests.support import backends
 from tests.support.engines import TERRAFORM, TOFU
 from tests.support.remotes import GitServer, ModuleRegistry, self_signed, serve
@@ -445,3 +446,11 @@ def test_a_hook_is_behind_the_wall(units):
     key.write_text("key")
     app(units, terraform=hook(f"cat {key}"))
     assert "Permission denied" in upgrade(units).error
+
+
+@slow
+def test_a_unit_passes_beside_a_submodule_and_an_lfs_file_that_cannot_be_fetched(units):
+    box = units.box
+    box.write({".gitattributes": "*.zip filter=lfs\n", "site/manual.zip": POINTER})
+    add_submodule(box, box.repo, "site/theme", "../git/gone", "1" * 40)
+    assert caused(upgrade(units)) == SERVER
