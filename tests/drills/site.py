@@ -112,10 +112,11 @@ class Site:
     def engines(self) -> list[int]:
         """The processes that work in one of this site's scratch folders."""
         found = []
-        for link in Path("/proc").glob("[0-9]*/cwd"):
-            with suppress(OSError):
-                if link.readlink().is_relative_to(self.folder) and "scratch" in link.readlink().parts:
-                    found.append(int(link.parent.name))
+        for process in Path("/proc").glob("[0-9]*"):
+            with suppress(OSError):  # it has just ended
+                folder = (process / "cwd").readlink()
+                if folder.is_relative_to(self.folder) and "scratch" in folder.parts:
+                    found.append(int(process.name))
         return found
 
     def engines_end(self) -> str:
