@@ -11,13 +11,16 @@ from runners.comparison.difference import Difference
 from runners.comparison.further_reads import may_matter_to_a_program, runs_programs, widened_reads
 from runners.comparison.hooks import used_by_arguments, used_by_hooks
 from runners.comparison.mentions import Mentions
-from runners.comparison.remote_reads import RemoteReads, remote_reads
 from runners.comparison.version_spans import Versions
+from runners.errors import RunnerError
 from runners.git.objects import SUBMODULE
 from runners.hcl import Unreadable
 from runners.inputs.unfetched import leads_to_submodule
 from runners.names import LOCK_FILE
 from runners.revision.file_lists import SharedFiles
+from runners.revision.remote_reads import RemoteReads, remote_reads
+from runners.revision.requirements import Requirements
+from runners.revision.root_requirements import gather_base
 from runners.source.engine_files import only_terragrunt_differs, versions_read
 from runners.source.module_files import is_configuration
 from runners.source.reads import Reads, may_call_remote_modules
@@ -91,7 +94,7 @@ class Reader:
         """Fetches the head's modules too, and so leaves out the files that none of them reads."""
         fetch = self._difference.fetch_for_base
         sides = [
-            _side(tree, environment, fetch, remote_reads(self._difference, tree, environment))
+            _side(tree, environment, fetch, _fetch_and_search(self._difference, tree, environment))
             for tree in (self._base, self._head)
         ]
         may_read_data = any(side.remote.is_open for side in sides)
@@ -107,7 +110,7 @@ class Reader:
     def _sides(self, environment: EnvironmentSpec) -> tuple[_Side, _Side]:
         """Both with the base's remote modules. A head that calls others changes a file that is read anyway."""
         difference = self._difference
-        remote = remote_reads(difference, self._base, environment) if self._may_matter_remotely else RemoteReads()
+        remote = _fetch_and_search(difference, self._base, environment) if self._may_matter_remotely else RemoteReads()
         return (
             _side(self._base, environment, difference.fetch_for_base, remote),
             _side(self._head, environment, difference.fetch_for_head, remote),
@@ -215,3 +218,21 @@ def _side(tree: Tree, environment: EnvironmentSpec, fetch: Fetch, remote: Remote
         return _Side(found, remote)
     is_opaque = bool(unit.unread or unknown_parts(unit.unit))
     return _Side(found, remote, is_opaque, unit.unit)
+
+
+def _fetch_and_search(difference: Difference, tree: Tree, environment: EnvironmentSpec) -> RemoteReads:
+    side = Requirements(
+        environment.engine,
+        environment.variables,
+        upgrades=(),
+        releases=difference.releases,
+        packages=difference.packages,
+        upgraded=False,
+        use_engine=True,
+    )
+    try:
+        root = tree.resolve(environment.path)
+        gather_base(side, tree, root)
+        return remote_reads(side, tree, root)
+    except RunnerError:
+        return RemoteReads(is_open=True)

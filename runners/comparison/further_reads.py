@@ -9,6 +9,7 @@ from runners.comparison.asides import is_prose
 from runners.hcl import Unreadable
 from runners.source.module_files import is_configuration
 from runners.source.paths import NamedPath
+from runners.source.programs import names_a_program
 from runners.source.reads import Reads, reads
 from runners.source.terragrunt.unit import Catalog
 from runners.source.tree import Tree, ancestors, is_outside, join, parent, relative_to
@@ -17,7 +18,6 @@ from runners.verdict.reach import harmless
 
 _MAY_HOLD_PATHS = (".yaml", ".yml", ".json", ".toml", ".sh")
 _UPWARD_PATH = re.compile(rb"(?<![\w.])(?:\.\./)++[\w.@+/-]*(?![\w.@+-]*[$*{])")  # up to a computed part's folder
-_PROGRAM = re.compile(rb'local-exec|local_command|\bdata\s+"?external\b|"external"\s*:')
 
 
 def widened_reads(
@@ -43,12 +43,6 @@ def runs_programs(found: Reads) -> bool:
     return any(names_a_program(found.tree, file) for file in files if file not in found.indirect)
 
 
-def names_a_program(tree: Tree, file: str) -> bool:
-    with suppress(Unreadable):
-        return tree.parsed(file, _names_a_program, file)
-    return False
-
-
 def may_matter_to_a_program(tree: Tree, path: str) -> bool:
     """The verdict leaves out the same kinds of file, unless they are named."""
     return not (harmless.is_terraforms_own(path) or harmless.is_housekeeping(path) or is_prose(tree, path))
@@ -71,7 +65,3 @@ def _named_by(tree: Tree, file: str, root: str) -> Iterator[str]:
 
 def _upward_paths(data: bytes, name: str, *, is_json: bool) -> list[str]:
     return sorted({text.decode() for text in _UPWARD_PATH.findall(data)})
-
-
-def _names_a_program(data: bytes, name: str, *, is_json: bool) -> bool:
-    return bool(_PROGRAM.search(data))

@@ -7,11 +7,11 @@ from functools import cached_property
 from posixpath import basename
 
 from runners.comparison.asides import is_aside
-from runners.comparison.further_reads import names_a_program
 from runners.hcl import Unreadable
 from runners.names import LOCK_FILE
 from runners.source.module_files import is_configuration
 from runners.source.paths import written_names
+from runners.source.programs import names_a_program
 from runners.source.reads import Reads
 from runners.source.tree import ancestors
 from runners.verdict.reach import harmless

@@ -14,9 +14,11 @@ from runners.revision.module_targets import module_targets
 from runners.revision.packages import Packages
 from runners.revision.providers import ProviderChoice
 from runners.revision.releases import BadTarget, Releases
+from runners.revision.remote_reads import remote_reads
 from runners.revision.requirements import Requirements
 from runners.revision.root_requirements import gather_base, gather_plain, gather_unit
 from runners.source.modules import Pin, load
+from runners.source.paths import NamedPath
 from runners.source.pins import require_pipelines_engine, root_pins
 from runners.source.refs import Tag
 from runners.source.targets import upgraded_engine
@@ -49,6 +51,7 @@ class Outcome:
     fully_read: bool = False  # if not, it may use more
     may_use_more: bool = False  # it is a unit of which a part is known only in a run
     unit_pins: list[Pin] = field(default_factory=list)  # of its modules, with those that only a catalog leads to
+    remote_paths: frozenset[NamedPath] = frozenset()  # those that its remote modules name, on either side
     base: Resolution = field(default_factory=Resolution)
     upgraded: Resolution = field(default_factory=Resolution)
     conflicts: list[Conflict] = field(default_factory=list)
@@ -127,6 +130,7 @@ class Reviser:
         base_lock = []
         with suppress(Unreadable):  # a fix may be what mends the base
             base_lock = gather_base(base, self.base, path)
+        outcome.remote_paths = (remote_reads(base, self.base, path) | remote_reads(upgraded, self.edited, path)).paths
         choice = ProviderChoice(base, upgraded, base_lock, root.lock())
         blocking = [conflict for file in sorted(root.files) for conflict in self.edit_conflicts.get(file, ())]
         blocking = blocking or list(choice.conflicts())

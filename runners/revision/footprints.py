@@ -16,6 +16,7 @@ import msgspec
 
 from runners.hcl import Unreadable
 from runners.inputs.checkout import Checkout
+from runners.inputs.unfetched import leads_to_submodule
 from runners.names import LOCK_FILE
 from runners.revision.environment import Outcome
 from runners.revision.file_lists import SharedFiles
@@ -73,17 +74,24 @@ class Snapshot:
         path = self.tree.resolve(environment.path)
         return fetched_unit(self.tree, path, self.fetch) if is_unit_path(self.tree, path) else None
 
-    def reads(self, environment: EnvironmentSpec) -> list[_Read]:
+    def reads(self, outcome: Outcome) -> list[_Read]:
+        environment = outcome.environment
         with suppress(Unreadable):  # its path leaves the repository, which is its footprint's error
             unit = self.unit(environment)
             settings = *environment.var_files, *environment.backend_files
             catalogs = catalogs_read_by(self.tree, unit, self.fetch) if unit else ()
             found = reads(self.tree, environment.path, settings, catalogs)
-            files = tuple(map(sys.intern, found.files))
+            files, indirect = tuple(map(sys.intern, found.files)), found.indirect
+            if outcome.remote_paths:
+                found = reads(self.tree, environment.path, settings, catalogs, outcome.remote_paths)
+                submodules = (path for path in self.checkout.submodules() if leads_to_submodule(found, path))
+                # They bear on its run, but a string in someone else's module must not deliver another root's edit.
+                remote = {*found.files, *submodules}.difference(files)
+                files, indirect = (*files, *remote), indirect | remote
             is_undetermined = bool(found.undetermined or environment.prepare_command)
             is_opaque = bool(unit and (unit.unread or unknown_parts(unit.unit)))
             names = unit.unit.names_read if unit else ()
-            return [_Read(files, is_undetermined, found.indirect, found.of_unit, is_opaque, names)]
+            return [_Read(files, is_undetermined, indirect, found.of_unit, is_opaque, names)]
         return []
 
 
@@ -120,8 +128,7 @@ class Footprints:
 
     @cached_property
     def _reads(self) -> dict[str, list[_Read]]:
-        environments = (outcome.environment for outcome in self.outcomes)
-        return {each.name: self.base.reads(each) + self.upgraded.reads(each) for each in environments}
+        return {each.environment.name: self.base.reads(each) + self.upgraded.reads(each) for each in self.outcomes}
 
     @cached_property
     def _known(self) -> dict[str, set[str]]:

@@ -37,6 +37,7 @@ class Requirements:
     use_engine: bool
     found: list[Requirement] = field(default_factory=list)
     ranges: set[ModuleRelease] = field(default_factory=set)  # what the repository's ranges resolve to
+    fetched: list[tuple[Tree, str]] = field(default_factory=list)  # each remote module's package, and its folder there
     failures: list[RunnerError] = field(default_factory=list)  # modules that could not be fetched
     unread: set[str] = field(default_factory=set)  # their sources, and those of modules that were passed over
     complete: bool = True
@@ -78,6 +79,8 @@ class Requirements:
         if package is None:
             self.unread.add(call.source)
             self.complete = False
+        else:
+            self.fetched.append(package)
         return package
 
     def _fetch(self, call: Pin, via: tuple[Pin, ...]) -> tuple[Tree, str] | None:

@@ -2,22 +2,18 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from posixpath import basename
 
-from runners.comparison.difference import Difference
-from runners.comparison.further_reads import names_a_program
-from runners.errors import RunnerError
 from runners.revision.requirements import Requirements
-from runners.revision.root_requirements import gather_base
 from runners.source.gathering import Gathering
 from runners.source.memory import per_tree
-from runners.source.modules import Pin, closure
+from runners.source.modules import closure
 from runners.source.paths import NamedPath, named_paths
 from runners.source.patterns import ANYTHING, MODULE, ROOT
+from runners.source.programs import names_a_program
 from runners.source.terragrunt.layout import is_unit_path
 from runners.source.tree import Tree, is_outside, join
-from runners.spec import EnvironmentSpec
 from runners.verdict.reach.file_reach import DOWNLOADS
 
 # No folder is named before the unknown part, so that may be a whole path which the caller passes.
@@ -34,36 +30,11 @@ class RemoteReads:
         return RemoteReads(self.paths | other.paths, self.is_open or other.is_open, self.names | other.names)
 
 
-@dataclass
-class _Walk(Requirements):
-    """Keeps each package that it comes to."""
-
-    fetched: list[tuple[Tree, str] | None] = field(default_factory=list)
-
-    def fetch(self, call: Pin, via: tuple[Pin, ...]) -> tuple[Tree, str] | None:
-        self.fetched.append(super().fetch(call, via))
-        return self.fetched[-1]
-
-
-def remote_reads(difference: Difference, tree: Tree, environment: EnvironmentSpec) -> RemoteReads:
-    """Fetches the modules that this tree names."""
-    walk = _Walk(
-        environment.engine,
-        environment.variables,
-        upgrades=(),
-        releases=difference.releases,
-        packages=difference.packages,
-        upgraded=False,
-        use_engine=True,
-    )
-    try:
-        root = tree.resolve(environment.path)
-        gather_base(walk, tree, root)
-        found = RemoteReads()
-        for package in walk.fetched:
-            found |= _in_package(*package) if package else RemoteReads(is_open=True)
-    except RunnerError:
-        return RemoteReads(is_open=True)
+def remote_reads(side: Requirements, tree: Tree, root: str) -> RemoteReads:
+    """Of the modules that this side has fetched for the root."""
+    found = RemoteReads(is_open=bool(side.unread))
+    for package in side.fetched:
+        found |= _in_package(*package)
     if is_unit_path(tree, root):  # it runs in Terragrunt's cache, from where `..` leads elsewhere
         climbing = {each for each in found.paths if ".." in each.text}
         found = replace(found, paths=found.paths - climbing) | _anywhere(*climbing)
